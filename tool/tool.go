@@ -1,0 +1,101 @@
+// Package tool defines what an agent can do.
+//
+// [Func] makes a [Tool] from a typed Go function; packages command and
+// workspace offer ready ones. A tool only acts. The engine checks arguments
+// against the tool's schema, asks the policy, sets the timeout and records the
+// result.
+package tool
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/reins/reins/model"
+)
+
+// Tool is something a model can call. Tools whose effect is [Read] are run
+// concurrently, and an engine shares its tools among its runs.
+type Tool interface {
+	Spec() Spec
+	// Run receives a JSON object that is valid against the spec's Parameters,
+	// and stops promptly when ctx ends. An error is a failure that the model
+	// reads and can recover from; the Result's Artifacts are kept with it.
+	Run(ctx context.Context, arguments json.RawMessage) (Result, error)
+}
+
+// Spec describes a tool to the model and to the policy.
+type Spec struct {
+	// Name has 1 to 64 letters, digits, underscores and hyphens.
+	Name        string
+	Description string
+	// Parameters is a JSON Schema for the arguments. Empty means any object.
+	Parameters json.RawMessage
+	// Effect defaults to [External].
+	Effect Effect
+	// Labels are free tags for rules to read, such as "private".
+	Labels []string
+	// Idempotent says that running a call twice does no more than running it
+	// once.
+	Idempotent bool
+	// Timeout replaces the engine's timeout for this tool.
+	Timeout time.Duration
+	// ShellArgument names the argument that holds a shell command, for a tool
+	// that runs one.
+	ShellArgument string
+}
+
+// Effect is the most that a tool can do to the world.
+type Effect string
+
+// The effects of a tool.
+const (
+	Read     Effect = "read"     // changes nothing
+	Write    Effect = "write"    // changes local data
+	Execute  Effect = "execute"  // runs code that the model chose
+	External Effect = "external" // anything else, or not declared
+)
+
+// Result is what a call gave.
+type Result struct {
+	Text   string
+	Images []model.Image
+	// Artifacts are the paths of the files that the call wrote.
+	Artifacts []string
+}
+
+// DefaultMaxResultBytes is the default bound of a result.
+const DefaultMaxResultBytes = 1 << 20
+
+// Call tells a running tool about the call that it serves.
+type Call struct {
+	RunID string
+	// ID is unique in the run.
+	ID string
+	// IdempotencyKey is unique among all calls and the same in every attempt
+	// of this one. Pass it to services that can drop a repeated request.
+	IdempotencyKey string
+	// TraceParent is the W3C traceparent of the call's span.
+	TraceParent string
+	// MaxResultBytes is the size past which the engine rejects the result. A
+	// tool that reads from elsewhere should stop reading there.
+	MaxResultBytes int
+}
+
+type callKey struct{}
+
+// WithCall returns a context that carries c. The engine does this for every
+// call; a loop of your own may.
+func WithCall(ctx context.Context, c Call) context.Context {
+	return context.WithValue(ctx, callKey{}, c)
+}
+
+// CallFrom returns the call that ctx carries. Without one, only MaxResultBytes
+// is set.
+func CallFrom(ctx context.Context) Call {
+	c, _ := ctx.Value(callKey{}).(Call)
+	if c.MaxResultBytes <= 0 {
+		c.MaxResultBytes = DefaultMaxResultBytes
+	}
+	return c
+}
