@@ -1,0 +1,129 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"unicode"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
+)
+
+// guard knows what is protected at the time of one call: by name, which covers
+// what does not exist yet, and by identity, which covers hard links and mounts.
+//
+// It never opens a protected file, and is asked before any file is opened:
+// closing a descriptor of a SQLite database drops the whole process's locks.
+type guard struct {
+	names map[string]bool // folded host paths, free of links
+	files []fs.FileInfo
+}
+
+func newGuard(ctx context.Context, protect []string) (*guard, error) {
+	g := &guard{names: map[string]bool{}}
+	added := map[string]bool{}
+	// The queue grows by the links found in protected folders: a policy file
+	// that is a link is only as safe as its target.
+	for queue := slices.Clone(protect); len(queue) > 0; queue = queue[1:] {
+		host, err := followLinks(queue[0])
+		if err != nil || added[host] { // a loop of links leads to nothing
+			continue
+		}
+		added[host] = true
+		links, err := g.add(ctx, host)
+		if err != nil {
+			return nil, err
+		}
+		queue = append(queue, links...)
+	}
+	return g, nil
+}
+
+// add protects a file or a tree, and returns the symbolic links in it.
+func (g *guard) add(ctx context.Context, top string) (links []string, err error) {
+	g.names[fold(top)] = true
+	err = filepath.WalkDir(top, func(host string, entry fs.DirEntry, err error) error {
+		var info fs.FileInfo
+		if err == nil {
+			info, err = entry.Info()
+		}
+		switch {
+		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
+		case err != nil:
+			return err
+		case isLink(info):
+			links = append(links, host)
+		case host == top, !info.IsDir() && mayHaveOtherNames(info):
+			g.files = append(g.files, info)
+		}
+		return ctx.Err()
+	})
+	return links, err
+}
+
+// covers reports whether a host path is, or is in, one protected by name.
+func (g *guard) covers(host string) bool {
+	for host = fold(host); !g.names[host]; host = filepath.Dir(host) {
+		if host == filepath.Dir(host) {
+			return false
+		}
+	}
+	return true
+}
+
+// leadsTo reports whether a protected path lies below a host path.
+func (g *guard) leadsTo(host string) bool {
+	prefix := fold(host) + string(filepath.Separator)
+	for name := range g.names {
+		if strings.HasPrefix(name, prefix) {
+			return true
+		}
+	}
+	return false
+}
+
+// holds reports whether a file is a protected one, under whatever name.
+func (g *guard) holds(info fs.FileInfo) bool {
+	return slices.ContainsFunc(g.files, func(f fs.FileInfo) bool { return os.SameFile(f, info) })
+}
+
+// fold gives one form to the paths that some file system takes for the same:
+// macOS ignores case, normalization and invisible characters, and Windows case
+// and trailing dots and spaces. Where they differ, it protects a little more.
+func fold(host string) string {
+	host = strings.Map(func(r rune) rune {
+		if unicode.Is(unicode.Cf, r) {
+			return -1
+		}
+		return r
+	}, norm.NFD.String(cases.Fold().String(host)))
+	names := strings.Split(host, string(filepath.Separator))
+	for i, name := range names {
+		if trimmed := strings.TrimRight(name, ". "); trimmed != "" {
+			names[i] = trimmed
+		}
+	}
+	return strings.Join(names, string(filepath.Separator))
+}
+
+// inGitFolder reports whether a host path is part of a repository's own data,
+// where hooks and settings name code to run. A .git link or file can put that
+// data in a folder of any name, so such folders are known by their content too.
+func inGitFolder(host string) bool {
+	for ; host != filepath.Dir(host); host = filepath.Dir(host) {
+		has := func(name string) bool {
+			_, err := os.Lstat(filepath.Join(host, name))
+			return err == nil
+		}
+		if fold(filepath.Base(host)) == ".git" || has("HEAD") && has("objects") && has("refs") {
+			return true
+		}
+	}
+	return false
+}
