@@ -1,0 +1,147 @@
+package openai
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/reins/reins/model"
+)
+
+// call is a tool call being put together.
+type call struct {
+	index        *count
+	id, name     string
+	arguments    strings.Builder
+	outline      outline // of arguments
+	extraContent opaque
+	// namedAgain is set when the name came again after whole arguments. That is
+	// either idle repetition or a second call, and only what follows can tell.
+	namedAgain bool
+}
+
+func (a *assembler) addCalls(d *delta, whole bool) error {
+	pieces := d.ToolCalls
+	if len(pieces) == 0 && d.FunctionCall != (function{}) {
+		pieces = []callPiece{{Function: d.FunctionCall}} // the form that came before tool calls
+	}
+	earlier := len(a.calls)
+	for _, p := range pieces {
+		if p.ID == "" && p.Function == (function{}) && len(p.ExtraContent) == 0 {
+			continue
+		}
+		i := -1
+		if !whole {
+			i = a.candidate(p)
+		}
+		if i >= 0 {
+			c := a.calls[i]
+			if i < earlier && c.repeatedBy(p) {
+				p.Function = function{}
+			}
+			if c.namedAgain && p.Function.Name == "" && p.opens() {
+				p.ID, p.Function.Name = cmp.Or(p.ID, text(c.id)), text(c.name)
+			}
+			if !c.continuedBy(p) {
+				i = -1
+			}
+		}
+		if i < 0 {
+			if len(a.calls) == a.limits.calls {
+				return failf(model.Protocol, "reply is over the limit of %d tool calls", a.limits.calls)
+			}
+			i = len(a.calls)
+			a.calls = append(a.calls, &call{index: p.Index})
+		}
+		if err := a.extend(i, p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// candidate returns the position of the call that p may continue, or -1.
+// Indexes and ids each go missing or repeat, so neither is trusted alone.
+func (a *assembler) candidate(p callPiece) int {
+	sameID := func(c *call) bool { return p.ID != "" && c.id == string(p.ID) }
+	sameIndex := func(c *call) bool { return p.Index == nil || c.index == nil || *c.index == *p.Index }
+	if i := a.last(func(c *call) bool { return sameID(c) && sameIndex(c) }); i >= 0 {
+		return i
+	}
+	if i := a.last(sameIndex); i >= 0 || p.Function.Name != "" {
+		return i
+	}
+	// A new index without a name: some servers number pieces, not calls.
+	if p.ID != "" {
+		return a.last(sameID)
+	}
+	if i := len(a.calls) - 1; i >= 0 && !a.calls[i].outline.closed {
+		return i
+	}
+	return -1
+}
+
+func (a *assembler) last(match func(*call) bool) int {
+	for i, c := range slices.Backward(a.calls) {
+		if match(c) {
+			return i
+		}
+	}
+	return -1
+}
+
+// opens reports whether p's arguments look like the start of an object.
+func (p callPiece) opens() bool {
+	return strings.HasPrefix(strings.TrimSpace(string(p.Function.Arguments)), "{")
+}
+
+// repeatedBy reports whether p is all of c over again, id included.
+func (c *call) repeatedBy(p callPiece) bool {
+	return c.outline.closed && c.id != "" && c.id == string(p.ID) &&
+		c.name == string(p.Function.Name) && c.arguments.String() == string(p.Function.Arguments)
+}
+
+// continuedBy tells a further piece of c from a new call in the same slot.
+func (c *call) continuedBy(p callPiece) bool {
+	name := string(p.Function.Name)
+	otherID := p.ID != "" && c.id != "" && string(p.ID) != c.id
+	switch {
+	case c.name == "":
+		return true
+	case name == "":
+		return !otherID || !c.outline.closed || !p.opens()
+	case name != c.name: // the rest of the name?
+		return c.id != "" && p.ID == "" && c.arguments.Len() == 0
+	case otherID: // a fresh id on every piece?
+		return !c.outline.closed && p.Function.Arguments != "" && !p.opens()
+	}
+	return !c.outline.closed || !p.opens()
+}
+
+func (a *assembler) extend(i int, p callPiece) error {
+	c := a.calls[i]
+	id, name, arguments := string(p.ID), string(p.Function.Name), string(p.Function.Arguments)
+	if c.id != "" {
+		id = ""
+	}
+	if name != "" && name == c.name {
+		name, c.namedAgain = "", c.outline.closed
+	}
+	if err := a.charge(len(id) + len(name) + len(arguments) + len(p.ExtraContent)); err != nil {
+		return err
+	}
+	if len(c.name)+len(name) > maxNameBytes {
+		return failf(model.Protocol, "a tool name is over the limit of %d bytes", maxNameBytes)
+	}
+	c.id += id
+	c.name += name
+	c.arguments.WriteString(arguments)
+	c.outline.scan([]byte(arguments))
+	if len(p.ExtraContent) > 0 {
+		c.extraContent = p.ExtraContent
+	}
+	if name != "" || arguments != "" {
+		a.send(model.Delta{Call: &model.Call{ID: c.id, Name: c.name, Arguments: arguments}, CallIndex: i})
+	}
+	return nil
+}

@@ -1,0 +1,106 @@
+package openai
+
+import (
+	"io"
+
+	"github.com/reins/reins/model"
+)
+
+const (
+	// maxDepth and maxValues bound the JSON of a chunk. Without the second,
+	// a list of {} would decode to a hundred times its size.
+	maxDepth  = 128
+	maxValues = 1 << 17
+	// maxNameBytes bounds a tool name, which every delta of its call repeats.
+	maxNameBytes = 64 << 10
+	// maxErrorBytes is how much is read of a body that is not a reply.
+	maxErrorBytes = 64 << 10
+)
+
+// limits are the bounds of one reply.
+type limits struct {
+	bytes int64 // of what is kept: text, reasoning, calls and echoes
+	calls int
+}
+
+func limitsOf(req model.Request) limits {
+	l := limits{bytes: model.DefaultMaxBytes, calls: model.DefaultMaxCalls}
+	if req.MaxBytes > 0 {
+		l.bytes = min(int64(req.MaxBytes), 1<<40) // so that wire cannot overflow
+	}
+	if req.MaxCalls > 0 {
+		l.calls = req.MaxCalls
+	}
+	return l
+}
+
+// fitsChunk reports whether a chunk may take n bytes, its envelope included.
+func (l limits) fitsChunk(n int) bool { return int64(n) <= l.bytes+64<<10 }
+
+// wire bounds the whole body. It is generous because a stream wraps each token
+// in a few hundred bytes; it is there to end an endless stream of nothing.
+func (l limits) wire() int64 { return 128*l.bytes + 1<<20 }
+
+func (l limits) tooLong() error {
+	return failf(model.Protocol, "reply is over the limit of %d bytes", l.bytes)
+}
+
+// meter is a reader that fails past the wire limit.
+type meter struct {
+	r      io.Reader
+	limits limits
+	read   int64
+}
+
+func (m *meter) Read(p []byte) (int, error) {
+	if m.read > m.limits.wire() {
+		return 0, failf(model.Protocol, "response has not ended after %d bytes", m.limits.wire())
+	}
+	n, err := m.r.Read(p)
+	m.read += int64(n)
+	return n, err
+}
+
+// outline follows the brackets of a JSON object or array that arrives in
+// pieces, looking at each byte once. It does not validate.
+type outline struct {
+	closed bool // the outermost bracket has been matched
+
+	depth, deepest, values int
+	inString, escaped      bool
+}
+
+// scan returns how many bytes of p come before the end of the value.
+func (o *outline) scan(p []byte) int {
+	for i, c := range p {
+		switch {
+		case o.closed:
+			return i
+		case o.escaped:
+			o.escaped = false
+		case o.inString:
+			o.escaped, o.inString = c == '\\', c != '"'
+		case c == '"':
+			o.inString = true
+		case c == ',':
+			o.values++
+		case c == '{' || c == '[':
+			o.depth++
+			o.deepest = max(o.deepest, o.depth)
+		case c == '}' || c == ']':
+			o.depth--
+			o.closed = o.depth == 0
+		}
+	}
+	return len(p)
+}
+
+func (o *outline) check() error {
+	switch {
+	case o.deepest > maxDepth:
+		return failf(model.Protocol, "reply nests JSON more than %d deep", maxDepth)
+	case o.values > maxValues:
+		return failf(model.Protocol, "reply has more than %d JSON values in one piece", maxValues)
+	}
+	return nil
+}
