@@ -22,8 +22,9 @@ type call struct {
 
 func (a *assembler) addCalls(d *delta, whole bool) error {
 	pieces := d.ToolCalls
-	if len(pieces) == 0 && d.FunctionCall != (function{}) {
-		pieces = []callPiece{{Function: d.FunctionCall}} // the form that came before tool calls
+	// function_call is the older form. Beside calls with ids it only repeats one.
+	if len(pieces) == 0 && (len(a.calls) == 0 || a.calls[0].id == "") {
+		pieces = []callPiece{{Function: d.FunctionCall}}
 	}
 	earlier := len(a.calls)
 	for _, p := range pieces {

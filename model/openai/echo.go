@@ -1,7 +1,6 @@
 package openai
 
 import (
-	"cmp"
 	"encoding/json"
 	"hash/crc32"
 	"maps"
@@ -137,7 +136,7 @@ func (b *echoBuilder) addDetails(pieces []detailFields) (text string, size int) 
 			p[p.textKey()] = json.RawMessage(`""`)
 		}
 		for key, value := range p {
-			if old, ok := d.fields[key]; !ok || !slices.Equal(old, value) && p.get(key) != "" {
+			if old, ok := d.fields[key]; !ok || !slices.Equal(old, value) && p.has(key) {
 				d.fields[key] = value
 				size += len(key) + len(value) + fieldOverhead
 			}
@@ -149,11 +148,15 @@ func (b *echoBuilder) addDetails(pieces []detailFields) (text string, size int) 
 // continuedBy reports whether p, whose text is s, is a further piece of d.
 // Text comes in pieces and a signature ends it; encrypted entries come whole.
 func (d *detail) continuedBy(p detailFields, s string) bool {
-	kind, id := p.get("type"), p.get("id")
-	return (kind == "reasoning.text" || kind == "reasoning.summary") &&
-		kind == d.fields.get("type") && p.get("index") == d.fields.get("index") &&
-		(id == "" || id == cmp.Or(d.fields.get("id"), id)) &&
-		(d.fields.get("signature") == "" || s == "" && p.get("signature") == "")
+	if kind := p.get("type"); kind != "reasoning.text" && kind != "reasoning.summary" || !d.fields.has("type") {
+		return false
+	}
+	for _, key := range []string{"type", "index", "id"} {
+		if p.has(key) && d.fields.has(key) && !slices.Equal(p[key], d.fields[key]) {
+			return false
+		}
+	}
+	return !d.fields.has("signature") || s == "" && !p.has("signature")
 }
 
 func (b *echoBuilder) build(author, reasoning string) json.RawMessage {
@@ -177,6 +180,11 @@ func (b *echoBuilder) build(author, reasoning string) json.RawMessage {
 		e.Details = append(e.Details, out)
 	}
 	return e.encode(author)
+}
+
+func (f detailFields) has(key string) bool {
+	v := f[key]
+	return len(v) > 0 && string(v) != "null" && string(v) != `""`
 }
 
 func (f detailFields) get(key string) string {

@@ -104,7 +104,8 @@ func (e *eventReader) takeLine() error {
 	case "data":
 		return e.takeData(value)
 	default:
-		if len(e.stray)+len(line) < maxErrorBytes && !bytes.HasPrefix([]byte("event"), line) && !bytes.HasPrefix([]byte("data"), line) {
+		cutField := bytes.HasPrefix([]byte("data"), line) || bytes.HasPrefix([]byte("event"), line)
+		if !cutField && len(e.stray)+len(line) < maxErrorBytes {
 			e.stray = append(append(e.stray, line...), '\n')
 		}
 	}

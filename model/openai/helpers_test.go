@@ -8,6 +8,8 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/reins/reins/model"
 )
@@ -128,3 +130,19 @@ func finish(reason string) string {
 }
 
 func plain(message string) string { return `{"choices":[{"message":` + message + `}]}` }
+
+func asMessage(r model.Reply) model.Message {
+	return model.Message{Role: model.RoleAssistant, Text: r.Text, Calls: r.Calls, Reasoning: r.Reasoning, Echo: r.Echo}
+}
+
+// checkError also checks that the message is one short, printable line.
+func checkError(t testing.TB, err error, kind model.ErrorKind, says string) {
+	t.Helper()
+	e := asError(t, err)
+	if e.Kind != kind || !strings.Contains(e.Message, says) {
+		t.Errorf("got %q, want kind %s saying %q", e, kind, says)
+	}
+	if len(e.Message) > 500 || !utf8.ValidString(e.Message) || strings.ContainsFunc(e.Message, unicode.IsControl) {
+		t.Errorf("message is not a short line: %q", e.Message)
+	}
+}
