@@ -20,6 +20,8 @@ type assembler struct {
 	usage                    usage
 	echo                     echoBuilder
 
+	// ended says that a finish reason has come, and nothing more after it.
+	ended bool
 	// choice is the index of the choice being followed, once one has come.
 	// Only one is asked for, so any other is an alternative.
 	choice *count
@@ -68,10 +70,14 @@ func (a *assembler) addChoice(ch choice) error {
 	a.usage.update(ch.Usage)
 	a.stop = nextStop(a.stop, label(ch.FinishReason))
 	a.whole = cmp.Or(ch.Message, a.whole)
-	if ch.Delta == nil {
-		return nil
+	before := a.size
+	if ch.Delta != nil {
+		if err := a.addDelta(ch.Delta, false); err != nil {
+			return err
+		}
 	}
-	return a.addDelta(ch.Delta, false)
+	a.ended = a.stop != "" && (ch.FinishReason != "" || a.ended && a.size == before)
+	return nil
 }
 
 // addDelta takes a part of the message, or all of it if whole is set.

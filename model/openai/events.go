@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"io"
+	"regexp"
 	"slices"
 )
 
@@ -27,6 +28,9 @@ type eventReader struct {
 
 // keepAlives are event names and data that only hold the connection open.
 var keepAlives = []string{"ping", "keepalive", "keep-alive", "heartbeat"}
+
+// cutField matches the name of a field that the input ended in the middle of.
+var cutField = regexp.MustCompile(`^(d|da|dat|e|ev|eve|even)$`)
 
 func (e *eventReader) next() ([]byte, error) {
 	e.reset()
@@ -88,10 +92,10 @@ func (e *eventReader) readLine() error {
 func (e *eventReader) takeLine() error {
 	line := bytes.TrimSpace(e.line)
 	if len(line) == 0 {
-		if e.err != nil {
-			return nil
+		if e.err == nil { // a blank line, not the end of the input
+			return e.endEvent()
 		}
-		return e.endEvent()
+		return nil
 	}
 	field, value, _ := bytes.Cut(line, []byte(":"))
 	value = bytes.TrimSpace(value)
@@ -104,8 +108,7 @@ func (e *eventReader) takeLine() error {
 	case "data":
 		return e.takeData(value)
 	default:
-		cutField := bytes.HasPrefix([]byte("data"), line) || bytes.HasPrefix([]byte("event"), line)
-		if !cutField && len(e.stray)+len(line) < maxErrorBytes {
+		if !cutField.Match(line) && len(e.stray)+len(line) < maxErrorBytes {
 			e.stray = append(append(e.stray, line...), '\n')
 		}
 	}

@@ -139,7 +139,7 @@ func (m *Model) complete(ctx context.Context, x *exchange, a *assembler) error {
 		switch {
 		case errors.Is(err, io.EOF):
 			return a.finish()
-		case errors.Is(err, errCut) && a.stop != "" && ctx.Err() == nil:
+		case errors.Is(err, errCut) && a.ended && ctx.Err() == nil:
 			return a.finish() // at worst the usage is lost
 		case err != nil:
 			return err

@@ -161,6 +161,7 @@ func TestBrokenReplies(t *testing.T) {
 		{"empty", "", model.Network, "cut off", ""},
 		{"cut between events", part, model.Network, "cut off", "par"},
 		{"cut inside an event", part + `data: {"choi`, model.Network, "cut off", "par"},
+		{"cut after going on", finish("stop") + part, model.Network, "cut off", "par"},
 		{"cut plain", plainHi[:30], model.Network, "cut off", ""},
 		{"HTML", "<html><title>Sign in</title>", model.Protocol, "web page, not a chat completion (check the base URL): Sign in", ""},
 		{"garbage", "it works\x1b[2J\xff", model.Protocol, "it works", ""},
