@@ -149,7 +149,7 @@ type Reply struct {
 }
 
 // Stop says why a model stopped writing. It is empty when the reply is whole
-// and the provider gave no reason.
+// and the provider gave no reason, or one that has no name here.
 type Stop string
 
 // The reasons for stopping. Calls in a reply with StopLength or StopFiltered

@@ -1,0 +1,234 @@
+// Package facts holds what rules may know about a run. The state machine keeps
+// these values up to date; everything else only reads them, and only until the
+// next event is applied.
+//
+// The slices of a [State] only ever grow, and their elements never change, so a
+// reader may keep what it has made of them.
+package facts
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/model"
+)
+
+// Input is everything that a decision rests on, except the time.
+type Input struct {
+	// Point is empty when no decision is due.
+	Point string
+	State *State
+
+	// Call is the call being judged.
+	Call *Call
+	// Exhausted names the limit that was reached.
+	Exhausted string
+	// ReasoningOnly says that an empty reply held reasoning.
+	ReasoningOnly bool
+	Error         *model.Error
+	Answer        string
+	Partial       bool
+	// Reply is the event of a person's reply, and LetsThrough says that it would
+	// take the run past its question.
+	Reply       *event.Event
+	LetsThrough bool
+}
+
+// State is the state of a run.
+type State struct {
+	// Started and Configured are the run's first event and its latest setup.
+	Started, Configured *event.Event
+
+	Status, Phase string
+	Turn          int
+	Goal          string
+	// Blocker is the reason for which the run was last blocked in this turn.
+	Blocker string
+	// Decision is the last one enforced on a verdict or by a stopping default.
+	Decision string
+	Budget   Budget
+
+	Observations []*Observation
+	Failures     []*Observation
+	// LastResults are the observations of the last finished batch.
+	LastResults []*Observation
+	Messages    []Message
+	Approvals   []Approval
+	Artifacts   []string
+	Question    *Question
+
+	// Batch holds the calls of the latest reply that had any, and BatchText
+	// what the model said with them.
+	Batch     []*Call
+	BatchText string
+
+	// Counts has the observed calls of each tool that were started, and Labels
+	// the labels of those tools. See [Input.Counts] and [Input.Labels].
+	Counts map[string]int
+	Labels []string
+
+	Turnwise
+}
+
+// Turnwise holds the counters that start again with each turn.
+type Turnwise struct {
+	ToolsRun int
+	// CanFinalize says that a call has succeeded.
+	CanFinalize      bool
+	IdenticalBatches int
+	ErrorsInRow      int
+	ModelErrorsInRow int
+	// Enforced counts enforced verdicts by rule and reason.
+	Enforced map[string]map[string]int
+}
+
+// Budget has the limit and use of each thing that a run can spend.
+type Budget struct {
+	Steps, Windows, Tokens, Cost, Duration Meter
+}
+
+// Meter is one line of a budget. A zero Limit means none; durations are in
+// seconds.
+type Meter struct{ Limit, Used float64 }
+
+// Spent reports whether the limit has been reached.
+func (m Meter) Spent() bool { return m.Limit > 0 && m.Used >= m.Limit }
+
+// Stage says how far a call has come.
+type Stage int
+
+// The stages of a call, in their usual order.
+const (
+	Pending  Stage = iota // not judged yet
+	Admitted              // may start
+	Running               // started, without a result
+	Lost                  // started, and its result will not come
+	Finished              // has a result that after_tool has not passed
+	Done                  // has an observation that anyone may see
+	Observed              // that observation is in State.Observations
+)
+
+// Call is one call of a batch.
+type Call struct {
+	ID    string
+	Index int
+	Name  string
+	// Tool is nil when no tool has that name.
+	Tool *event.Tool
+	// Arguments and Canonical are nil, and Unreadable says why, when the model
+	// did not write a JSON object.
+	Arguments  map[string]any
+	Canonical  json.RawMessage
+	Unreadable error
+
+	Stage    Stage
+	Attempts int
+	// Observation is set from the stage Finished on.
+	Observation *Observation
+}
+
+// Counted reports whether the call has started or has been allowed to.
+func (c *Call) Counted() bool { return c.Stage == Admitted || c.Attempts > 0 }
+
+// The statuses of an observation.
+const (
+	OK      = "ok"
+	Error   = "error"
+	Refused = "refused"
+	Unknown = "unknown"
+)
+
+// Observation is a call with what came of it.
+type Observation struct {
+	Call   *Call
+	Status string
+	Result string
+	Images []model.Image
+	// Withheld says that Result is a replacement.
+	Withheld   bool
+	Step, Turn int
+	Time       time.Time
+}
+
+// Message is something that the user or the assistant said.
+type Message struct {
+	Role       model.Role
+	Text       string
+	Step, Turn int
+	Time       time.Time
+}
+
+// Approval is a person's yes or no to one rule's question.
+type Approval struct {
+	Rule, Reason, Point string
+	// Call is the id of the call that was asked about, or empty.
+	Call     string
+	Person   event.Person
+	Approved bool
+	Time     time.Time
+}
+
+// Question awaits a person.
+type Question struct {
+	ID, Text, Point string
+	Call            *Call
+	Asks            []Ask
+	Time            time.Time
+}
+
+// Ask is one rule's share of a question.
+type Ask struct{ Rule, Reason, ApproverRole string }
+
+// ahead yields the counted calls of the batch that State.Counts lacks, but for
+// a call whose own start is in question.
+func (in *Input) ahead(yield func(*Call) bool) {
+	for _, c := range in.State.Batch {
+		inQuestion := c == in.Call && c.Stage == Pending
+		if c.Stage != Observed && c.Counted() && c.Tool != nil && !inQuestion && !yield(c) {
+			return
+		}
+	}
+}
+
+// Counts returns how many calls of each tool have started or been admitted.
+func (in *Input) Counts() map[string]int {
+	counts := make(map[string]int, len(in.State.Configured.Tools))
+	for _, t := range in.State.Configured.Tools {
+		counts[t.Name] = 0
+	}
+	maps.Copy(counts, in.State.Counts)
+	for c := range in.ahead {
+		counts[c.Name]++
+	}
+	return counts
+}
+
+// Labels returns the sorted labels of the calls that Counts counts.
+func (in *Input) Labels() []string {
+	labels := slices.Clone(in.State.Labels)
+	for c := range in.ahead {
+		labels = append(labels, c.Tool.Labels...)
+	}
+	slices.Sort(labels)
+	return slices.Compact(labels)
+}
+
+// Brief is what a closing answer is written from.
+type Brief struct {
+	Instructions, Goal string
+	// Blocked tells a stop from a wrap-up; Rule and Reason say whose it is.
+	Blocked      bool
+	Rule, Reason string
+	// Bare says that the answer may hold no evidence. The fields below are
+	// empty then.
+	Bare bool
+
+	Hint         string
+	Failure      *model.Error
+	Observations []*Observation
+	// Draft is the model's reply to the finalizer's request, or nil.
+	Draft *event.Event
+}

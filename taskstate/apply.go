@@ -1,0 +1,214 @@
+package taskstate
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/opaque"
+	"github.com/reins/reins/model"
+)
+
+// effect is what a legal event does to the state. Working it out changes
+// nothing, so a rejected event leaves no mark.
+type effect struct {
+	derived event.Derived
+	// content is set for an event whose content also follows from the state.
+	content *event.Content
+	apply   func()
+}
+
+// Apply folds a recorded event into the state. It returns an error, and changes
+// nothing, if the event was not due or does not agree with those before it.
+func (s *State) Apply(ev Event) error {
+	e := opaque.Open(ev)
+	eff, err := s.effectOf(e)
+	if err != nil {
+		return err
+	}
+	if e.Derived != eff.derived {
+		return fmt.Errorf("%s: %s", e.Type, event.Difference(e.Derived, eff.derived))
+	}
+	if c := eff.content; c != nil && (e.Text != c.Text || e.Message != c.Message || e.Asks != c.Asks ||
+		e.Error != c.Error || !bytes.Equal(e.Arguments, c.Arguments)) {
+		return fmt.Errorf("%s: its content does not follow from the events before it", e.Type)
+	}
+	s.commit(e, eff)
+	return nil
+}
+
+// Advance is Apply for a new event: it first completes the event with the time
+// and with all that follows from the state, ready to be stored.
+func (s *State) Advance(ev Event, now time.Time) error {
+	e := opaque.Open(ev)
+	eff, err := s.effectOf(e)
+	if err != nil {
+		return err
+	}
+	e.Time, e.Derived = now.UTC().Truncate(time.Microsecond), eff.derived
+	if eff.content != nil {
+		e.Content = *eff.content
+	}
+	s.commit(e, eff)
+	return nil
+}
+
+func (s *State) commit(e *event.Event, eff effect) {
+	// Time counts only while the run is at work, and a clock set back gives
+	// none of it back.
+	if s.status != "" && !s.status.Stopped() && e.Type != event.Resumed {
+		s.spent.elapsed += max(0, e.Time.Sub(s.now))
+	}
+	s.now = e.Time
+	eff.apply()
+}
+
+func (s *State) effectOf(e *event.Event) (effect, error) {
+	if e == nil {
+		return effect{}, errors.New("no event")
+	}
+	d := s.due()
+	if err := s.admits(e.Type, d); err != nil {
+		return effect{}, err
+	}
+	switch e.Type {
+	case event.Started:
+		return s.onStarted(e)
+	case event.Configured:
+		return s.onConfigured(e)
+	case event.Resumed:
+		return effect{derived: s.position(), apply: s.interrupt}, nil
+	case event.Decided:
+		return s.onDecided(e, d)
+	case event.ModelStarted:
+		return s.onModelStarted(d), nil
+	case event.ModelReplied, event.ModelFailed:
+		return s.onModelOutcome(e)
+	case event.CallRejected:
+		return s.onCallRejected(e, d.call), nil
+	case event.ToolStarted:
+		return s.onToolStarted(d.call), nil
+	case event.ToolFinished, event.ToolLost:
+		return s.onToolOutcome(e)
+	case event.Finalized:
+		return s.onFinalized(e)
+	case event.Stopped:
+		return s.onStopped(e)
+	case event.Replied:
+		return s.onReplied(e)
+	case event.Steered:
+		return s.onSteered(e)
+	case event.CancelRequested, event.Malfunctioned:
+		return s.onHalt(e)
+	}
+	return effect{}, fmt.Errorf("unknown event type %q", e.Type)
+}
+
+// admits returns an error if no event of type t can come next.
+func (s *State) admits(t event.Type, d duty) error {
+	var ok bool
+	switch {
+	case s.facts.Started == nil:
+		ok = t == event.Started
+	case s.facts.Configured == nil:
+		ok = t == event.Configured
+	case s.stop != nil || s.reply != nil:
+		ok = t == d.event
+	case s.status == AbortedSafety:
+		return errors.New("the run was aborted for safety, which is final")
+	case t == event.Configured, t == event.CancelRequested:
+		ok = true
+	case t == event.Replied:
+		ok = s.status.Stopped()
+	case t == event.Resumed, t == event.Steered, t == event.Malfunctioned:
+		ok = !s.status.Stopped()
+	case t == event.ModelFailed:
+		ok = d.event == event.ModelReplied
+	case t == event.ToolLost:
+		ok = d.event == event.ToolFinished
+	case t == event.CallRejected:
+		ok = d.point == AtBeforeTool
+	default:
+		ok = t == d.event
+	}
+	switch {
+	case ok:
+		return nil
+	case d.point != "":
+		return fmt.Errorf("%s is out of turn: a decision at %s is due", t, d.point)
+	case d.event != "":
+		return fmt.Errorf("%s is out of turn: %s is due", t, d.event)
+	}
+	return fmt.Errorf("%s is out of turn: the run's status is %q", t, s.status)
+}
+
+// position returns the counters that every event carries.
+func (s *State) position() event.Derived {
+	return event.Derived{Turn: s.facts.Turn, Step: s.spent.steps}
+}
+
+func (s *State) onStarted(e *event.Event) (effect, error) {
+	switch {
+	case e.Run == nil || e.Run.ID == "" || e.Run.Format != event.Format:
+		return effect{}, errors.New("started: no run id, or an unknown format")
+	case blank(e.Text):
+		return effect{}, errors.New("the goal is empty")
+	}
+	return effect{apply: func() {
+		s.facts.Started, s.facts.Counts = e, map[string]int{}
+		s.attempts = map[model.Purpose]int{}
+		s.calls = callLog{wireIDs: map[string]bool{}, artifacts: map[string]bool{}}
+		s.become(Running)
+		s.beginTurn(e.Text)
+	}}, nil
+}
+
+func (s *State) onConfigured(e *event.Event) (effect, error) {
+	if e.Setup == nil {
+		return effect{}, errors.New("configured: no setup")
+	}
+	if l := e.Setup.Limits; min(l.WindowSteps, l.MaxSteps, l.MaxAttempts, l.MaxJSONDepth) < 1 {
+		return effect{}, errors.New("configured: a limit is not positive")
+	}
+	return effect{derived: s.position(), apply: func() {
+		s.facts.Configured, s.limits = e, e.Setup.Limits
+		s.history.SetInstructions(e.Instructions)
+		s.tools, s.offered = make(map[string]*event.Tool, len(e.Tools)), nil
+		for i, t := range e.Tools {
+			s.tools[t.Name] = &e.Tools[i]
+			s.offered = append(s.offered, t.Tool)
+		}
+		s.revoke()
+	}}, nil
+}
+
+// interrupt handles a break in the work: a model call that was out is given up,
+// to be sent again. A tool that was started stays open for recovery.
+func (s *State) interrupt() {
+	s.model = nil
+	s.revoke()
+}
+
+// revoke takes back the permissions that have not been used yet, because the
+// policy or the facts that gave them may have changed.
+func (s *State) revoke() {
+	if s.phase == phaseModel && !s.step.begun {
+		s.phase = phaseGate
+	}
+	s.revokeCalls()
+}
+
+func (s *State) onSteered(e *event.Event) (effect, error) {
+	if blank(e.Text) {
+		return effect{}, errors.New("the message is empty")
+	}
+	return effect{derived: s.position(), apply: func() {
+		s.hear(e.Text)
+		s.revoke()
+		if s.phase == phaseAnswer && s.ending == nil {
+			s.enter(phaseGate)
+		}
+	}}, nil
+}

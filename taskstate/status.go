@@ -1,0 +1,56 @@
+package taskstate
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Status says whether a run is at work, and if not, why.
+type Status string
+
+// The statuses of a run.
+const (
+	Running       Status = "running"
+	Continuing    Status = "continuing" // allowed past a window's end or an error, before the next step
+	Finalizing    Status = "finalizing" // writing a closing answer
+	Completed     Status = "completed"
+	WaitingUser   Status = "waiting_user"
+	Blocked       Status = "blocked"
+	AbortedSafety Status = "aborted_safety" // final: the only stop that cannot be reopened
+	Cancelled     Status = "cancelled"
+	Errored       Status = "error" // Reins or the code around it malfunctioned
+)
+
+// transitions lists every legal change of status. Blocked is reached only
+// through Finalizing, so a blocked run always has an explanation.
+var transitions = map[Status][]Status{
+	"":            {Running},
+	Running:       {Continuing, Finalizing, Completed, WaitingUser, AbortedSafety, Cancelled, Errored},
+	Continuing:    {Running, Finalizing, WaitingUser, AbortedSafety, Cancelled, Errored},
+	Finalizing:    {Completed, Blocked, WaitingUser, AbortedSafety, Cancelled, Errored},
+	WaitingUser:   {Running, Finalizing, AbortedSafety, Cancelled},
+	Blocked:       {Running, Finalizing, AbortedSafety, Cancelled},
+	Completed:     {Running, Finalizing, AbortedSafety},
+	Cancelled:     {Running, Finalizing, AbortedSafety},
+	Errored:       {Running, Finalizing, AbortedSafety},
+	AbortedSafety: {},
+}
+
+// Stopped reports whether a run with this status does nothing until a person
+// acts.
+func (s Status) Stopped() bool {
+	return s != "" && s != Running && s != Continuing && s != Finalizing
+}
+
+func (s Status) canBecome(next Status) bool {
+	return s == next || slices.Contains(transitions[s], next)
+}
+
+// become changes the status. Apply has checked the event by now, so an illegal
+// change is a fault in this package.
+func (s *State) become(next Status) {
+	if !s.status.canBecome(next) {
+		panic(fmt.Sprintf("taskstate: illegal transition from %q to %q", s.status, next))
+	}
+	s.status = next
+}

@@ -1,0 +1,53 @@
+package taskstate
+
+import (
+	"fmt"
+
+	"github.com/reins/reins/internal/facts"
+)
+
+// What the machine says where no rule has supplied words. Rules can read these
+// texts and stops record them, so they are part of the record format: with other
+// words, a stored run would no longer verify.
+const (
+	textWithheld       = "The result was withheld by policy."
+	textUnknownOutcome = "The call was started and its outcome is unknown: it may or may not have taken effect."
+	textAskToRepeat    = "A call was started and its outcome is unknown. Run it again?"
+	textTruncatedCall  = "The reply was cut off at the output limit, so none of its calls ran. Make them again, fewer or shorter."
+	textWrappedUp      = "The turn ended before this call could run."
+	textAnswered       = "The user sent a message instead of letting this go ahead. Read it first."
+	textFiltered       = "the provider's content filter stopped the reply"
+)
+
+// These only ever go to the model.
+const (
+	textNotePrefix  = "[Note from the runtime, not from the user]\n"
+	textInterrupted = "The run was interrupted and has been resumed."
+)
+
+func textDenied(why string) string {
+	if blank(why) {
+		return "The user denied this."
+	}
+	return "The user denied this: " + why
+}
+
+func textAskByDefault(v Verdict) string {
+	return fmt.Sprintf("Rule %s needs an approval (%s). Go ahead?", v.Rule, v.Reason)
+}
+
+// resultForModel marks a result that is not a plain success, since chat
+// protocols have no field for that.
+func resultForModel(o *facts.Observation) string {
+	switch {
+	case o.Withheld:
+		return "[result withheld] " + o.Result
+	case o.Status == facts.Error:
+		return "[error] " + o.Result
+	case o.Status == facts.Refused:
+		return "[not run] " + o.Result
+	case blank(o.Result):
+		return "[no output]"
+	}
+	return o.Result
+}
