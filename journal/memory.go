@@ -1,0 +1,136 @@
+package journal
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Memory is a [Store] that lasts as long as the process. The zero value is an
+// empty store.
+type Memory struct {
+	mu       sync.Mutex
+	runs     map[string]*memoryRun
+	leases   map[string]*memoryLease
+	policies map[string][]byte
+}
+
+type memoryRun struct {
+	entry   Entry
+	tags    map[string]bool
+	records []Record
+}
+
+type memoryLease struct {
+	store *Memory
+	run   string
+}
+
+// Acquire implements [Store].
+func (m *Memory) Acquire(_ context.Context, run string) (Lease, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.leases[run] != nil {
+		return nil, ErrBusy
+	}
+	if m.leases == nil {
+		m.runs, m.leases, m.policies = map[string]*memoryRun{}, map[string]*memoryLease{}, map[string][]byte{}
+	}
+	l := &memoryLease{m, run}
+	m.leases[run] = l
+	return l, nil
+}
+
+func (l *memoryLease) Append(_ context.Context, b Batch) error {
+	m := l.store
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	r, head := m.runs[l.run], Head{}
+	if r != nil {
+		head = r.records[len(r.records)-1].Head()
+	}
+	if m.leases[l.run] != l || head != b.After {
+		return ErrStale
+	}
+	if r == nil {
+		r = &memoryRun{tags: map[string]bool{}}
+		m.runs[l.run] = r
+	}
+	r.entry, r.records = b.Entry, append(r.records, b.Records...)
+	for _, tag := range b.Tags {
+		r.tags[tag] = true
+	}
+	for digest, archive := range b.Policies {
+		if m.policies[digest] == nil {
+			m.policies[digest] = archive
+		}
+	}
+	return nil
+}
+
+func (l *memoryLease) Release() error {
+	l.store.mu.Lock()
+	defer l.store.mu.Unlock()
+	if l.store.leases[l.run] == l {
+		delete(l.store.leases, l.run)
+	}
+	return nil
+}
+
+// Read implements [Store].
+func (m *Memory) Read(_ context.Context, run string, after int64) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		m.mu.Lock()
+		var records []Record
+		if r := m.runs[run]; r != nil {
+			records = r.records
+		}
+		m.mu.Unlock()
+		if records == nil {
+			yield(Record{}, ErrNotFound)
+		}
+		for _, r := range records[min(max(after, 0), int64(len(records))):] {
+			if !yield(r, nil) {
+				return
+			}
+		}
+	}
+}
+
+// List implements [Lister].
+func (m *Memory) List(_ context.Context, f Filter) ([]Entry, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var entries []Entry
+	for _, r := range m.runs {
+		if r.matches(f) {
+			entries = append(entries, r.entry)
+		}
+	}
+	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Or(b.Started.Compare(a.Started), cmp.Compare(b.Run, a.Run)) })
+	if f.Limit > 0 && len(entries) > f.Limit {
+		entries = entries[:f.Limit]
+	}
+	return entries, nil
+}
+
+func (r *memoryRun) matches(f Filter) bool {
+	e := r.entry
+	return strings.HasPrefix(e.Run, f.Prefix) &&
+		(f.Status == "" || e.Status == f.Status) &&
+		!e.Updated.Before(f.Since) && (f.Before.IsZero() || e.Updated.Before(f.Before)) &&
+		!slices.ContainsFunc(f.Tags, func(tag string) bool { return !r.tags[tag] })
+}
+
+// Policy implements [Archive].
+func (m *Memory) Policy(_ context.Context, digest string) ([]byte, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if archive := m.policies[digest]; archive != nil {
+		return archive, nil
+	}
+	return nil, ErrNotFound
+}

@@ -1,0 +1,98 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+
+	"github.com/reins/reins/journal"
+)
+
+// appendStatements are those that every step runs.
+type appendStatements struct{ advance, record *sql.Stmt }
+
+func (a *appendStatements) prepare(ctx context.Context, db *sql.DB) (err error) {
+	a.advance, err = db.PrepareContext(ctx, `UPDATE runs SET seq = ?, head = ?, updated = ?
+		WHERE key = ? AND epoch = ? AND seq = ? AND head = ?`)
+	if err != nil {
+		return err
+	}
+	a.record, err = db.PrepareContext(ctx, `INSERT INTO records (run, seq, envelope, hash, digest, salt, content)
+		VALUES (?, ?, ?, ?, ?, ?, ?)`)
+	return err
+}
+
+func (l *lease) Append(ctx context.Context, b journal.Batch) error {
+	if !l.lock.Locked() {
+		return journal.ErrStale
+	}
+	next := *l
+	err := l.store.write(ctx, func(tx *sql.Tx) error {
+		if err := next.advance(ctx, tx, b); err != nil {
+			return err
+		}
+		insert := tx.StmtContext(ctx, l.store.appends.record)
+		for _, r := range b.Records {
+			var digest, salt, content any
+			if r.Digest != (journal.Hash{}) {
+				digest = r.Digest[:]
+			}
+			if r.Content != nil {
+				salt, content = r.Salt, string(r.Content)
+			}
+			if _, err := insert.ExecContext(ctx, next.key, r.Seq, string(r.Envelope), r.Hash[:], digest, salt, content); err != nil {
+				return err
+			}
+		}
+		return next.index(ctx, tx, b)
+	})
+	if err == nil {
+		*l = next
+	}
+	return err
+}
+
+// advance moves the run's head, if the lease and the head are the expected ones.
+func (l *lease) advance(ctx context.Context, tx *sql.Tx, b journal.Batch) error {
+	head, e := b.Records[len(b.Records)-1].Head(), b.Entry
+	if l.key == 0 && b.After == (journal.Head{}) {
+		err := tx.QueryRowContext(ctx, `INSERT INTO runs (id, epoch, seq, head, status, started, updated)
+			VALUES (?, 1, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING key, epoch`,
+			l.run, head.Seq, head.Hash[:], e.Status, e.Started.UnixMicro(), e.Updated.UnixMicro()).Scan(&l.key, &l.epoch)
+		if errors.Is(err, sql.ErrNoRows) {
+			return journal.ErrStale
+		}
+		return err
+	}
+	result, err := tx.StmtContext(ctx, l.store.appends.advance).ExecContext(ctx,
+		head.Seq, head.Hash[:], e.Updated.UnixMicro(), l.key, l.epoch, b.After.Seq, b.After.Hash[:])
+	if err != nil {
+		return err
+	}
+	if changed, err := result.RowsAffected(); err != nil || changed == 1 {
+		return err
+	}
+	return journal.ErrStale
+}
+
+// index writes what seldom changes, and only when it does: each index page that
+// is touched is one more to sync.
+func (l *lease) index(ctx context.Context, tx *sql.Tx, b journal.Batch) error {
+	if l.status != b.Entry.Status {
+		l.status = b.Entry.Status
+		if _, err := tx.ExecContext(ctx, `UPDATE runs SET status = ? WHERE key = ?`, l.status, l.key); err != nil {
+			return err
+		}
+	}
+	for _, tag := range b.Tags {
+		if _, err := tx.ExecContext(ctx, `INSERT OR IGNORE INTO tags (tag, run) VALUES (?, ?)`, tag, l.key); err != nil {
+			return err
+		}
+	}
+	for digest, archive := range b.Policies {
+		if _, err := tx.ExecContext(ctx, `INSERT OR IGNORE INTO policies (digest, archive) VALUES (?, ?)`, digest, archive); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"iter"
+	"strings"
+	"time"
+
+	"github.com/reins/reins/journal"
+)
+
+// Read implements [journal.Store].
+func (s *Store) Read(ctx context.Context, run string, after int64) iter.Seq2[journal.Record, error] {
+	return func(yield func(journal.Record, error) bool) {
+		if err := s.read(ctx, run, after, yield); err != nil {
+			yield(journal.Record{}, err)
+		}
+	}
+}
+
+func (s *Store) read(ctx context.Context, run string, after int64, yield func(journal.Record, error) bool) error {
+	var key int64
+	if err := s.reader.QueryRowContext(ctx, `SELECT key FROM runs WHERE id = ?`, run).Scan(&key); err != nil {
+		return orNotFound(err)
+	}
+	rows, err := s.reader.QueryContext(ctx, `SELECT seq, envelope, hash, digest, salt, content
+		FROM records WHERE run = ? AND seq > ? ORDER BY seq`, key, after)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var r journal.Record
+		var hash, digest sql.RawBytes
+		if err := rows.Scan(&r.Seq, &r.Envelope, &hash, &digest, &r.Salt, &r.Content); err != nil {
+			return err
+		}
+		copy(r.Hash[:], hash)
+		copy(r.Digest[:], digest)
+		if !yield(r, nil) {
+			return nil
+		}
+	}
+	return rows.Err()
+}
+
+// List implements [journal.Lister].
+func (s *Store) List(ctx context.Context, f journal.Filter) ([]journal.Entry, error) {
+	conditions, args := []string{"true"}, []any{}
+	where := func(set bool, condition string, values ...any) {
+		if set {
+			conditions, args = append(conditions, condition), append(args, values...)
+		}
+	}
+	where(f.Prefix != "", "id >= ? AND id < ?", f.Prefix, f.Prefix+"\U0010FFFF")
+	where(f.Status != "", "status = ?", f.Status)
+	where(!f.Since.IsZero(), "updated >= ?", f.Since.UnixMicro())
+	where(!f.Before.IsZero(), "updated < ?", f.Before.UnixMicro())
+	for _, tag := range f.Tags {
+		where(true, "EXISTS (SELECT 1 FROM tags WHERE tag = ? AND run = key)", tag)
+	}
+	limit := -1
+	if f.Limit > 0 {
+		limit = f.Limit
+	}
+	rows, err := s.reader.QueryContext(ctx, `SELECT id, status, started, updated FROM runs
+		WHERE `+strings.Join(conditions, " AND ")+` ORDER BY started DESC, id DESC LIMIT ?`, append(args, limit)...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var entries []journal.Entry
+	for rows.Next() {
+		var e journal.Entry
+		var started, updated int64
+		if err := rows.Scan(&e.Run, &e.Status, &started, &updated); err != nil {
+			return nil, err
+		}
+		e.Started, e.Updated = time.UnixMicro(started).UTC(), time.UnixMicro(updated).UTC()
+		entries = append(entries, e)
+	}
+	return entries, rows.Err()
+}
+
+// Policy implements [journal.Archive].
+func (s *Store) Policy(ctx context.Context, digest string) ([]byte, error) {
+	var archive []byte
+	err := s.reader.QueryRowContext(ctx, `SELECT archive FROM policies WHERE digest = ?`, digest).Scan(&archive)
+	return archive, orNotFound(err)
+}
+
+func orNotFound(err error) error {
+	if errors.Is(err, sql.ErrNoRows) {
+		return journal.ErrNotFound
+	}
+	return err
+}

@@ -1,0 +1,111 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	driver "modernc.org/sqlite"
+	codes "modernc.org/sqlite/lib"
+)
+
+// applicationID is "Rein" in ASCII. It marks the file as ours.
+const applicationID = 0x5265696e
+
+// migrations[n] takes the schema from version n to n+1. Times are microseconds
+// since 1970.
+var migrations = []string{`
+CREATE TABLE runs (
+	key     INTEGER PRIMARY KEY,
+	id      TEXT NOT NULL UNIQUE,
+	epoch   INTEGER NOT NULL,
+	seq     INTEGER NOT NULL,
+	head    BLOB NOT NULL,
+	status  TEXT NOT NULL,
+	started INTEGER NOT NULL,
+	updated INTEGER NOT NULL
+) STRICT;
+CREATE INDEX runs_by_start ON runs (started, id);
+CREATE INDEX runs_by_status ON runs (status, started, id);
+
+CREATE TABLE records (
+	run      INTEGER NOT NULL REFERENCES runs,
+	seq      INTEGER NOT NULL,
+	envelope TEXT NOT NULL,
+	hash     BLOB NOT NULL,
+	digest   BLOB,
+	salt     BLOB,
+	content  TEXT,
+	UNIQUE (run, seq)
+) STRICT;
+
+CREATE TABLE tags (
+	tag TEXT NOT NULL,
+	run INTEGER NOT NULL REFERENCES runs,
+	PRIMARY KEY (tag, run)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE policies (
+	digest  TEXT PRIMARY KEY,
+	archive BLOB NOT NULL
+) STRICT;
+`}
+
+type querier interface {
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+}
+
+// version returns the schema's version, and an error for a file that this code
+// must not touch.
+func version(ctx context.Context, db querier) (int, error) {
+	var id, version, tables int
+	err := db.QueryRowContext(ctx, `SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+		FROM pragma_application_id, pragma_user_version`).Scan(&id, &version, &tables)
+	switch {
+	case err != nil:
+		return 0, err
+	case id != applicationID && tables > 0:
+		return 0, errors.New("it is another program's database")
+	case version > len(migrations):
+		return 0, fmt.Errorf("its schema has version %d and this Reins knows %d; upgrade Reins", version, len(migrations))
+	}
+	return version, nil
+}
+
+func (s *Store) migrate(ctx context.Context) error {
+	current, err := version(ctx, s.writer)
+	if err != nil {
+		return err
+	}
+	if err := s.useWAL(ctx); err != nil || current == len(migrations) {
+		return err
+	}
+	return s.write(ctx, func(tx *sql.Tx) error {
+		// Another process may have got here first.
+		current, err := version(ctx, tx)
+		if err != nil {
+			return err
+		}
+		for _, migration := range migrations[current:] {
+			if _, err := tx.ExecContext(ctx, migration); err != nil {
+				return err
+			}
+		}
+		_, err = tx.ExecContext(ctx, fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, len(migrations)))
+		return err
+	})
+}
+
+// useWAL turns the write-ahead log on. SQLite does not wait for the lock that
+// this takes, so processes that create a store at once have to try again.
+func (s *Store) useWAL(ctx context.Context) error {
+	for attempt := 0; ; attempt++ {
+		_, err := s.writer.ExecContext(ctx, "PRAGMA journal_mode = WAL")
+		if e, ok := errors.AsType[*driver.Error](err); !ok || e.Code()&0xff != codes.SQLITE_BUSY || attempt == 500 {
+			return err
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+}

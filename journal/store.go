@@ -1,0 +1,91 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"time"
+)
+
+// The errors of a store that callers tell apart.
+var (
+	// ErrNotFound means that the store has no such run or policy.
+	ErrNotFound = errors.New("not found")
+	// ErrBusy means that someone else holds the run's lease.
+	ErrBusy = errors.New("another process is working on it")
+	// ErrStale means that an append named a lease or a head that is no longer
+	// the run's. Nothing was written.
+	ErrStale = errors.New("another process has taken it over")
+)
+
+// Store keeps one chain per run. It is safe for concurrent use.
+type Store interface {
+	// Acquire takes the lease of a run, which need not exist yet. It does not
+	// wait: a lease that is held gives [ErrBusy].
+	Acquire(ctx context.Context, run string) (Lease, error)
+	// Read yields a run's records after the given one, in order and unchecked.
+	// It needs no lease. An unknown run yields [ErrNotFound].
+	Read(ctx context.Context, run string, after int64) iter.Seq2[Record, error]
+}
+
+// Lease is the sole right to append to a run.
+type Lease interface {
+	// Append stores the whole batch durably, or none of it. After any error but
+	// [ErrStale] it is unknown which.
+	Append(ctx context.Context, b Batch) error
+	// Release gives the lease up. Calling it again does nothing.
+	Release() error
+}
+
+// Batch is what one append stores.
+type Batch struct {
+	// After is the head that Records, at least one, continue.
+	After   Head
+	Records []Record
+	// Entry replaces the run's entry in the index, and Tags join its tags.
+	Entry Entry
+	Tags  []string
+	// Policies are archives by digest. One that the store has is left as it is.
+	Policies map[string][]byte
+}
+
+// Entry is a run's line in a store's index. The index serves listing, and is no
+// evidence: the chain does not cover it.
+type Entry struct {
+	Run              string
+	Status           string
+	Started, Updated time.Time
+}
+
+// Lister is a [Store] that can list its runs.
+type Lister interface {
+	// List returns the entries that match, the latest run first.
+	List(ctx context.Context, f Filter) ([]Entry, error)
+}
+
+// Filter selects runs. Every field that is set must match.
+type Filter struct {
+	// Prefix is the start of the run's id.
+	Prefix string
+	Status string
+	// Tags must all be on the run.
+	Tags []string
+	// Since and Before bound the time of the run's latest record.
+	Since, Before time.Time
+	Limit         int
+}
+
+// Archive is a [Store] that can return the policies it was given.
+type Archive interface {
+	// Policy returns the archive with this digest, or [ErrNotFound].
+	Policy(ctx context.Context, digest string) ([]byte, error)
+}
+
+// Follower is shown the records of one run, in order.
+type Follower interface {
+	// Record is called once a record is durable. It is fresh if this process has
+	// just appended it, and not if it was read from the store.
+	Record(r Record, fresh bool)
+	// TraceParent returns the W3C traceparent for the work with this id, or "".
+	TraceParent(work string) string
+}
