@@ -1,0 +1,146 @@
+package policy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/metrics"
+	"github.com/open-policy-agent/opa/v1/storage"
+	"github.com/open-policy-agent/opa/v1/topdown"
+
+	"github.com/reins/reins/internal/clip"
+	"github.com/reins/reins/internal/near"
+	"github.com/reins/reins/internal/opaque"
+	"github.com/reins/reins/taskstate"
+)
+
+// Evaluator decides the points of one [taskstate.State]. It keeps what it has
+// made of the run's history, so a decision costs the same late in a run as
+// early. It is not safe for concurrent use.
+type Evaluator struct {
+	policy *Policy
+	input  inputBuilder
+}
+
+// Evaluator returns an evaluator for one run.
+func (p *Policy) Evaluator() *Evaluator { return &Evaluator{policy: p} }
+
+// Decide returns every verdict at the input's point, observed ones included. It
+// does not fail: a rule that does gives blocked, with the reason
+// [taskstate.PolicyError].
+func (e *Evaluator) Decide(input taskstate.Input, now time.Time) []taskstate.Verdict {
+	in := opaque.Open(input)
+	point := taskstate.Point(in.Point)
+	plan := e.policy.points[point]
+	if plan == nil {
+		return nil
+	}
+	term := e.input.build(in, now, plan.reads)
+	// Observed rules have a deadline of their own, and cannot use up the time of
+	// those that count.
+	return append(e.policy.evaluate(plan.enforced, point, term), e.policy.evaluate(plan.observed, point, term)...)
+}
+
+func (p *Policy) evaluate(queries []query, point taskstate.Point, input *ast.Term) []taskstate.Verdict {
+	if len(queries) == 0 {
+		return nil
+	}
+	ctx := context.Background()
+	txn := storage.NewTransactionOrDie(ctx, p.store) // reading memory cannot fail
+	defer p.store.Abort(ctx, txn)
+	deadline := topdown.NewCancel()
+	defer time.AfterFunc(p.timeout, deadline.Cancel).Stop()
+
+	var verdicts []taskstate.Verdict
+	for _, q := range queries {
+		results, err := topdown.NewQuery(q.body).WithCompiler(p.compiler).WithStore(p.store).WithTransaction(txn).
+			WithInput(input).WithCancel(deadline).WithStrictBuiltinErrors(true).WithMetrics(metrics.NoOp()).Run(ctx)
+		switch {
+		case deadline.Cancelled():
+			return append(verdicts, q.failure(q.definitions[0].source, fmt.Sprintf("the decision took more than %s", p.timeout)))
+		case err != nil:
+			verdicts = append(verdicts, q.evaluationFailure(point, err))
+		case len(results) != 1:
+			verdicts = append(verdicts, q.failure(q.definitions[0].source, "its verdicts are undefined"))
+		default:
+			results[0][verdictsVar].Value.(ast.Set).Foreach(func(tagged *ast.Term) {
+				verdicts = append(verdicts, q.verdict(tagged.Value.(*ast.Array), point))
+			})
+		}
+	}
+	return verdicts
+}
+
+// mayQuote reports whether an error at the point may show values. Where the item
+// is yet to be passed, it could be the very thing that the rule guards.
+func mayQuote(point taskstate.Point) bool {
+	return point != taskstate.AtAfterTool && point != taskstate.AtBeforeAnswer
+}
+
+func (q query) verdict(tagged *ast.Array, point taskstate.Point) taskstate.Verdict {
+	n, _ := tagged.Elem(0).Value.(ast.Number).Int()
+	def := q.definitions[n]
+	v, err := readVerdict(tagged.Elem(1).Value, point, mayQuote(point))
+	if err != nil {
+		return q.failure(def.source, "malformed verdict: "+err.Error())
+	}
+	v.Rule, v.Mode, v.Source = q.rule.name, q.rule.mode, def.source
+	v.Controls = slices.Concat(q.rule.controls, def.controls)
+	return v
+}
+
+func (q query) evaluationFailure(point taskstate.Point, err error) taskstate.Verdict {
+	source, message := q.definitions[0].source, err.Error()
+	if e, ok := errors.AsType[*topdown.Error](err); ok {
+		message = e.Message
+		if e.Location != nil {
+			source = at(e.Location)
+		}
+	}
+	if function, _, detailed := strings.Cut(message, ":"); detailed && !mayQuote(point) {
+		message = function + " failed (the details are left out, as they may quote what is being judged)"
+	}
+	return q.failure(source, clip.Line(message, 300))
+}
+
+func (q query) failure(source, what string) taskstate.Verdict {
+	return taskstate.Verdict{
+		Rule: q.rule.name, Decision: taskstate.Block, Reason: taskstate.PolicyError, Mode: q.rule.mode, Source: source,
+		Message: fmt.Sprintf("Rule %s failed at %s: %s", q.rule.name, source, what),
+	}
+}
+
+var verdictKeys = []string{"decision", "reason", "message", "approver_role"}
+
+func readVerdict(value ast.Value, point taskstate.Point, quote bool) (taskstate.Verdict, error) {
+	var v taskstate.Verdict
+	object, ok := value.(ast.Object)
+	if !ok {
+		return v, fmt.Errorf("it is a %s, not an object with decision and reason", ast.ValueName(value))
+	}
+	fields := []*string{(*string)(&v.Decision), &v.Reason, &v.Message, &v.ApproverRole}
+	err := object.Iter(func(key, value *ast.Term) error {
+		name, _ := key.Value.(ast.String)
+		text, isText := value.Value.(ast.String)
+		i := slices.Index(verdictKeys, string(name))
+		switch {
+		case i < 0 && quote:
+			return fmt.Errorf("unknown key %.40s; %s", key, near.Hint(string(name), verdictKeys))
+		case i < 0:
+			return fmt.Errorf("an unknown key; %s", near.Hint(string(name), verdictKeys))
+		case !isText:
+			return fmt.Errorf("%s is a %s, not a string", verdictKeys[i], ast.ValueName(value.Value))
+		}
+		*fields[i] = strings.ToValidUTF8(string(text), "\ufffd")
+		return nil
+	})
+	if err != nil {
+		return v, err
+	}
+	return v, v.Check(point)
+}

@@ -1,0 +1,159 @@
+package policy
+
+import (
+	"time"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/reins/reins/internal/facts"
+	"github.com/reins/reins/taskstate"
+)
+
+// field is one key of the input, built only if a rule can read it.
+type field struct {
+	name  string
+	key   *ast.Term
+	build func(*inputBuilder, *facts.Input) *ast.Term
+}
+
+func newField(name string, build func(*inputBuilder, *facts.Input) *ast.Term) field {
+	return field{name: name, key: ast.StringTerm(name), build: build}
+}
+
+func stateField(name string, build func(*inputBuilder, *facts.Input) *ast.Term) field {
+	return field{name: "state." + name, key: ast.StringTerm(name), build: build}
+}
+
+// fact is a field of the state that is cheap to build anew.
+func fact[T any](name string, term func(T) *ast.Term, get func(*facts.State) T) field {
+	return stateField(name, func(_ *inputBuilder, in *facts.Input) *ast.Term { return term(get(in.State)) })
+}
+
+var stateFields = []field{
+	fact("status", text, func(s *facts.State) string { return s.Status }),
+	fact("phase", text, func(s *facts.State) string { return s.Phase }),
+	fact("turn", integer, func(s *facts.State) int { return s.Turn }),
+	fact("goal", text, func(s *facts.State) string { return s.Goal }),
+	fact("blocker", text, func(s *facts.State) string { return s.Blocker }),
+	fact("decision", text, func(s *facts.State) string { return s.Decision }),
+	fact("can_finalize", boolean, func(s *facts.State) bool { return s.CanFinalize }),
+	fact("risk_gate", boolean, func(s *facts.State) bool { return s.Question != nil && s.Question.Call != nil }),
+	fact("budget", budgetTerm, func(s *facts.State) facts.Budget { return s.Budget }),
+	fact("tools_run", integer, func(s *facts.State) int { return s.ToolsRun }),
+	fact("identical_batches", integer, func(s *facts.State) int { return s.IdenticalBatches }),
+	fact("errors_in_row", integer, func(s *facts.State) int { return s.ErrorsInRow }),
+	fact("model_errors_in_row", integer, func(s *facts.State) int { return s.ModelErrorsInRow }),
+	fact("enforced", enforcedTerm, func(s *facts.State) map[string]map[string]int { return s.Enforced }),
+	stateField("counts", func(_ *inputBuilder, in *facts.Input) *ast.Term { return mapping(in.Counts(), integer) }),
+	stateField("labels", func(_ *inputBuilder, in *facts.Input) *ast.Term { return list(in.Labels(), text) }),
+	stateField("open_questions", func(b *inputBuilder, in *facts.Input) *ast.Term {
+		if in.State.Question == nil {
+			return ast.ArrayTerm()
+		}
+		return ast.ArrayTerm(b.question(in.State.Question))
+	}),
+	stateField("last_tool_results", (*inputBuilder).lastResults),
+	stateField("observations", func(b *inputBuilder, in *facts.Input) *ast.Term {
+		return grow(&b.observations, in.State.Observations, b.observation)
+	}),
+	stateField("failures", func(b *inputBuilder, in *facts.Input) *ast.Term {
+		return grow(&b.failures, in.State.Failures, b.observation)
+	}),
+	stateField("messages", func(b *inputBuilder, in *facts.Input) *ast.Term {
+		return grow(&b.messages, in.State.Messages, messageTerm)
+	}),
+	stateField("approvals", func(b *inputBuilder, in *facts.Input) *ast.Term {
+		return grow(&b.approvals, in.State.Approvals, approvalTerm)
+	}),
+	stateField("artifacts", func(b *inputBuilder, in *facts.Input) *ast.Term {
+		return grow(&b.artifacts, in.State.Artifacts, text)
+	}),
+}
+
+var callField = newField("call", func(b *inputBuilder, in *facts.Input) *ast.Term { return b.call(in.Call) })
+
+// pointFields are the keys that only some points have.
+var pointFields = map[taskstate.Point][]field{
+	taskstate.AtBudget: {
+		newField("exhausted", func(_ *inputBuilder, in *facts.Input) *ast.Term { return text(in.Exhausted) }),
+	},
+	taskstate.AtBeforeTool: {
+		callField,
+		newField("batch", func(b *inputBuilder, in *facts.Input) *ast.Term { return list(in.State.Batch, b.call) }),
+		newField("text", func(_ *inputBuilder, in *facts.Input) *ast.Term { return text(in.State.BatchText) }),
+	},
+	taskstate.AtAfterTool: {
+		callField,
+		newField("result", func(_ *inputBuilder, in *facts.Input) *ast.Term { return text(in.Call.Observation.Result) }),
+		newField("observation", func(b *inputBuilder, in *facts.Input) *ast.Term { return b.observation(in.Call.Observation) }),
+	},
+	taskstate.AtToolError: {newField("results", (*inputBuilder).lastResults)},
+	taskstate.AtEmptyReply: {
+		newField("reasoning_only", func(_ *inputBuilder, in *facts.Input) *ast.Term { return boolean(in.ReasoningOnly) }),
+	},
+	taskstate.AtModelError: {
+		newField("error", func(_ *inputBuilder, in *facts.Input) *ast.Term { return errorTerm(in.Error) }),
+	},
+	taskstate.AtBeforeAnswer: {
+		newField("answer", func(_ *inputBuilder, in *facts.Input) *ast.Term { return text(in.Answer) }),
+		newField("partial", func(_ *inputBuilder, in *facts.Input) *ast.Term { return boolean(in.Partial) }),
+	},
+	taskstate.AtRecovery: {callField},
+	taskstate.AtUserReply: {
+		newField("reply", func(_ *inputBuilder, in *facts.Input) *ast.Term { return replyTerm(in.Reply, in.LetsThrough) }),
+		newField("question", func(b *inputBuilder, in *facts.Input) *ast.Term { return b.question(in.State.Question) }),
+	},
+}
+
+// inputBuilder turns a run's facts into Rego values, and each lasting fact only
+// once.
+type inputBuilder struct {
+	run                                                    *ast.Term
+	observations, failures, messages, approvals, artifacts *ast.Array
+	// calls holds the parts of the latest calls that are costly to build.
+	calls map[*facts.Call]*callTerms
+}
+
+func (b *inputBuilder) build(in *facts.Input, now time.Time, reads reads) *ast.Term {
+	if len(b.calls) > 2*len(in.State.Batch)+len(in.State.LastResults) {
+		clear(b.calls)
+	}
+	state := ast.NewObject()
+	wholeState := reads.key("state")
+	for _, f := range stateFields {
+		if wholeState || reads[f.name] {
+			state.Insert(f.key, f.build(b, in))
+		}
+	}
+	input := ast.NewObject(item("point", text(in.Point)), item("state", ast.NewTerm(state)))
+	if reads.key("now") {
+		input.Insert(key("now"), timestamp(now))
+	}
+	if reads.key("run") {
+		if b.run == nil {
+			b.run = runTerm(in.State.Started)
+		}
+		input.Insert(key("run"), b.run)
+	}
+	for _, f := range pointFields[taskstate.Point(in.Point)] {
+		if reads.key(f.name) {
+			input.Insert(f.key, f.build(b, in))
+		}
+	}
+	return ast.NewTerm(input)
+}
+
+func (b *inputBuilder) lastResults(in *facts.Input) *ast.Term {
+	return list(in.State.LastResults, b.observation)
+}
+
+// grow brings a retained array up to date with a slice that only grows.
+func grow[T any](array **ast.Array, items []T, term func(T) *ast.Term) *ast.Term {
+	if *array == nil {
+		*array = ast.NewArray()
+	}
+	for _, item := range items[(*array).Len():] {
+		*array = (*array).Append(term(item))
+	}
+	return ast.NewTerm(*array)
+}

@@ -1,0 +1,89 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/reins/reins/taskstate"
+)
+
+// pointPlan is how one point is decided.
+type pointPlan struct {
+	enforced, observed []query
+	reads              reads
+}
+
+// query asks one rule for its tagged verdicts at one point.
+type query struct {
+	rule        *rule
+	definitions []definition
+	body        ast.Body
+}
+
+// verdictsVar is where a query leaves its result.
+const verdictsVar = ast.Var("verdicts")
+
+func (p *Policy) plan() {
+	p.points = map[taskstate.Point]*pointPlan{}
+	for _, r := range p.rules {
+		if r.mode == taskstate.Off {
+			continue
+		}
+		for point, definitions := range r.definitions {
+			set := ast.NewTerm(r.path.Append(ast.StringTerm(taggedPrefix + string(point))))
+			q := query{rule: r, definitions: definitions, body: ast.NewBody(ast.Equality.Expr(set, ast.NewTerm(verdictsVar)))}
+			plan := p.points[point]
+			if plan == nil {
+				plan = &pointPlan{reads: reads{}}
+				p.points[point] = plan
+			}
+			if r.mode == taskstate.Enforce {
+				plan.enforced = append(plan.enforced, q)
+			} else {
+				plan.observed = append(plan.observed, q)
+			}
+			plan.reads.addRule(p.compiler, r)
+		}
+	}
+}
+
+// reads holds the parts of the input that rules can reach, as "call" or
+// "state.goal", so that the others need not be built. The key "" stands for all
+// of the input, and "state" for all of the state.
+type reads map[string]bool
+
+func (r reads) key(name string) bool { return r[""] || r[name] }
+
+// addRule errs on the side of too much: a field left out would be undefined, and
+// a rule about it silently off.
+func (r reads) addRule(c *ast.Compiler, rule *rule) {
+	var own []*ast.Rule
+	for _, name := range rule.files {
+		own = append(own, c.Modules[name].Rules...)
+	}
+	for _, def := range own {
+		ast.WalkRefs(def, func(ref ast.Ref) bool {
+			switch known := ref.StringPrefix(); {
+			case ref.HasPrefix(ast.InputRootRef):
+				r.addInput(known[1:])
+			case ref.HasPrefix(ast.DefaultRootRef) && !ref.HasPrefix(settingsRoot):
+				if !slices.ContainsFunc(own, func(def *ast.Rule) bool { return known.HasPrefix(def.Ref().StringPrefix()) }) {
+					r[""] = true
+				}
+			}
+			return false
+		})
+	}
+}
+
+func (r reads) addInput(path ast.Ref) {
+	key := ""
+	if len(path) > 0 {
+		key = string(path[0].Value.(ast.String))
+	}
+	if key == "state" && len(path) > 1 {
+		key += "." + string(path[1].Value.(ast.String))
+	}
+	r[key] = true
+}

@@ -1,0 +1,123 @@
+// Package policy loads rules written in Rego and evaluates them.
+//
+// [Load] compiles the built-in rules together with yours, and fails on anything
+// that would leave a rule silently off. Hand the [Policy] to an engine. A rule is
+// a package under reins.rules that adds verdicts to sets named after decision
+// points; docs/policy.md describes their input.
+//
+// Rules have no network, clock or randomness, so the same input always gives the
+// same verdicts. A rule that fails gives the verdict blocked.
+package policy
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/storage"
+
+	"github.com/reins/reins/internal/jsonvalue"
+	"github.com/reins/reins/taskstate"
+)
+
+// DefaultTimeout is how long one decision may take.
+const DefaultTimeout = time.Second
+
+// Config says which rules to load. The zero value loads the built-in ones with
+// their defaults.
+type Config struct {
+	// Paths are folders or files of rules, each with at least one. Files named
+	// *_test.rego, and hidden ones, are left out.
+	Paths []string
+	// Dir is where relative paths start; empty means the working directory.
+	Dir string
+	// FS, if set, holds the paths in place of the disk.
+	FS fs.FS
+	// Rules configures rules by name.
+	Rules map[string]Rule
+	// Timeout bounds a decision; zero means [DefaultTimeout].
+	Timeout time.Duration
+}
+
+// Rule configures one rule.
+type Rule struct {
+	// Mode replaces the rule's own default, which is usually to enforce.
+	Mode taskstate.Mode
+	// Settings is a struct or map. The rule reads its JSON form at
+	// data.settings.NAME.
+	Settings any
+	// Source says where this was written, such as "reins.yaml:12", for errors.
+	Source string
+}
+
+// Policy is a compiled set of rules. It is safe for concurrent use.
+type Policy struct {
+	archive []byte
+	digest  string
+	timeout time.Duration
+
+	rules    []*rule
+	warnings []string
+
+	compiler *ast.Compiler
+	store    storage.Store
+	points   map[taskstate.Point]*pointPlan
+}
+
+// Load compiles the built-in rules and those of c. Its error has one line for
+// each problem, with the file and line.
+func Load(c Config) (*Policy, error) {
+	files, err := readSources(c)
+	if err != nil {
+		return nil, err
+	}
+	p := &Policy{timeout: c.Timeout}
+	if p.timeout <= 0 {
+		p.timeout = DefaultTimeout
+	}
+	if err := p.compile(files, c); err != nil {
+		return nil, err
+	}
+
+	a := archive{Files: files, Rules: map[string]archivedRule{}}
+	for _, r := range p.rules {
+		a.Rules[r.name] = archivedRule{Mode: r.mode, Settings: r.settings}
+	}
+	if p.archive, err = jsonvalue.Marshal(a); err != nil {
+		return nil, err
+	}
+	sum := sha256.Sum256(p.archive)
+	p.digest = "sha256:" + hex.EncodeToString(sum[:])
+	return p, nil
+}
+
+// archive is all that a policy's verdicts depend on.
+type archive struct {
+	Files []sourceFile            `json:"files"`
+	Rules map[string]archivedRule `json:"rules"`
+}
+
+type archivedRule struct {
+	Mode     taskstate.Mode `json:"mode"`
+	Settings map[string]any `json:"settings,omitempty"`
+}
+
+// Archive returns the policy's sources, modes and settings as JSON, and the
+// digest of that. The caller must not change the bytes.
+func (p *Policy) Archive() (digest string, archive []byte) { return p.digest, p.archive }
+
+// Warnings lists the mistakes that did not stop the policy from loading, each
+// with its file and line.
+func (p *Policy) Warnings() []string { return slices.Clone(p.warnings) }
+
+// MayWithholdAnswer reports whether an enforced rule may refuse an answer for
+// what it reveals. Any rule at before_answer may, unless its METADATA says
+// "custom: {confidential: false}".
+func (p *Policy) MayWithholdAnswer() bool {
+	return slices.ContainsFunc(p.rules, func(r *rule) bool {
+		return r.mode == taskstate.Enforce && r.confidential && len(r.definitions[taskstate.AtBeforeAnswer]) > 0
+	})
+}

@@ -1,0 +1,81 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/reins/reins/internal/near"
+)
+
+// problems collects what is wrong with a policy, one line each.
+type problems []string
+
+func (p *problems) add(where, format string, args ...any) {
+	line := fmt.Sprintf(format, args...)
+	if where != "" {
+		line = where + ": " + line
+	}
+	if !slices.Contains(*p, line) {
+		*p = append(*p, line)
+	}
+}
+
+func (p *problems) err() error {
+	if len(*p) == 0 {
+		return nil
+	}
+	return errors.New(strings.Join(*p, "\n"))
+}
+
+// at returns a location as file:line.
+func at(loc *ast.Location) string {
+	if loc == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s:%d", loc.File, loc.Row)
+}
+
+// addOPA adds the errors of OPA's parser or compiler, with the next move where
+// there is a usual one.
+func (p *problems) addOPA(file string, err error) {
+	var list ast.Errors
+	if one, ok := errors.AsType[*ast.Error](err); ok {
+		list = ast.Errors{one}
+	} else if !errors.As(err, &list) {
+		p.add(file, "%v", err)
+	}
+	for _, e := range list {
+		where := at(e.Location)
+		if where == "" {
+			where = file
+		}
+		p.add(where, "%s", strings.ReplaceAll(explain(e), taggedPrefix, ""))
+	}
+}
+
+func explain(e *ast.Error) string {
+	if name, ok := strings.CutPrefix(e.Message, "undefined function "); ok && ast.BuiltinMap[name] != nil {
+		return name + " is not available: a decision must be the same when it is derived again, " +
+			"so rules have no network, clock or randomness (use input.now and input.run.context)"
+	}
+	switch details := e.Details.(type) {
+	case nil:
+	case *ast.RefErrInvalidDetail:
+		if key, ok := details.Ref[details.Pos].Value.(ast.String); ok && len(details.OneOf) > 0 {
+			var known []string
+			for _, v := range details.OneOf {
+				known = append(known, strings.Trim(v.String(), `"`))
+			}
+			return fmt.Sprintf("%s: there is no field %s; %s", e.Message, key, near.Hint(string(key), known))
+		}
+	case *ast.ParserErrorDetail:
+		return e.Message + ": " + strings.TrimSpace(details.Line)
+	default:
+		return e.Message + " (" + strings.Join(strings.Fields(strings.Join(details.Lines(), "; ")), " ") + ")"
+	}
+	return e.Message
+}

@@ -1,0 +1,121 @@
+package policy
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/reins/reins/internal/jsonvalue"
+	"github.com/reins/reins/internal/near"
+	"github.com/reins/reins/internal/schema"
+	"github.com/reins/reins/taskstate"
+)
+
+var settingsRoot = ast.MustParseRef("data.settings")
+
+const maxSettingsDepth = 64
+
+// configure gives each rule its mode and settings.
+func configure(rules []*rule, configs map[string]Rule, found *problems) {
+	var names []string
+	for _, r := range rules {
+		names = append(names, r.name)
+		c := configs[r.name]
+		where := c.Source
+		if where == "" {
+			where = r.source
+		}
+		if c.Mode != "" {
+			r.mode = c.Mode
+		}
+		if modes := []taskstate.Mode{taskstate.Enforce, taskstate.Observe, taskstate.Off}; !slices.Contains(modes, r.mode) {
+			found.add(where, "rule %s: unknown mode %q; %s", r.name, r.mode, near.Hint(string(r.mode), modes))
+		}
+		if err := r.set(c.Settings); err != nil {
+			found.add(where, "rule %s: %v", r.name, err)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(configs)) {
+		if !slices.Contains(names, name) {
+			found.add(configs[name].Source, "there are settings for %s, but no such rule; %s", name, near.Hint(name, names))
+		}
+	}
+}
+
+// set checks the given settings against the declared ones, and adds the defaults.
+func (r *rule) set(given any) error {
+	text, err := json.Marshal(given)
+	if err != nil {
+		return fmt.Errorf("its settings cannot be written as JSON: %w", err)
+	}
+	if r.settings, err = jsonvalue.Arguments(string(text), maxSettingsDepth); err != nil {
+		return fmt.Errorf("its settings must be a JSON object, not %.40s", text)
+	}
+	for _, key := range slices.Sorted(maps.Keys(r.settings)) {
+		declaration, ok := r.declared[key]
+		if !ok && (r.builtin || r.declared != nil) {
+			return fmt.Errorf("it has no setting %s; %s", key, near.Hint(key, slices.Collect(maps.Keys(r.declared))))
+		}
+		if !ok {
+			continue
+		}
+		s, err := schema.Compile(declaration)
+		if err != nil {
+			return fmt.Errorf("the declaration of setting %s: %w", key, err)
+		}
+		if err := s.Check(r.settings[key]); err != nil {
+			return fmt.Errorf("setting %s: %w", key, err)
+		}
+	}
+	for key, declaration := range r.declared {
+		var d struct{ Default json.RawMessage }
+		if err := json.Unmarshal(declaration, &d); err != nil {
+			return fmt.Errorf("declare setting %s as a JSON Schema, such as {type: integer, default: 3}", key)
+		}
+		if _, set := r.settings[key]; !set && d.Default != nil {
+			if r.settings[key], err = jsonvalue.Parse(string(d.Default), maxSettingsDepth); err != nil {
+				return fmt.Errorf("the default of setting %s: %w", key, err)
+			}
+		}
+	}
+	return nil
+}
+
+// settingsOf returns the document at data.settings.
+func settingsOf(rules []*rule) map[string]any {
+	all := map[string]any{}
+	for _, r := range rules {
+		if len(r.settings) > 0 {
+			all[r.name] = r.settings
+		}
+	}
+	return all
+}
+
+// shape is the part of JSON Schema that says which keys an object has.
+type shape struct {
+	Type       string           `json:"type,omitempty"`
+	Properties map[string]shape `json:"properties,omitempty"`
+}
+
+func shapeOf(v any) shape {
+	object, ok := v.(map[string]any)
+	if !ok {
+		return shape{}
+	}
+	s := shape{Type: "object", Properties: map[string]shape{}}
+	for key, value := range object {
+		s.Properties[key] = shapeOf(value)
+	}
+	return s
+}
+
+// settingsModule returns a module that tells the type checker which settings
+// exist, so that it finds a missing one through any alias.
+func settingsModule(settings map[string]any) (string, error) {
+	text, err := json.Marshal(shapeOf(settings))
+	return fmt.Sprintf("# METADATA\n# scope: subpackages\n# schemas:\n#   - data.settings: %s\npackage reins\n", text), err
+}

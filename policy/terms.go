@@ -1,0 +1,170 @@
+package policy
+
+import (
+	"encoding/json"
+	"strconv"
+	"time"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/facts"
+	"github.com/reins/reins/internal/jsonvalue"
+	"github.com/reins/reins/model"
+)
+
+// maxResultDepth bounds the nesting of JSON that is parsed for rules to read.
+const maxResultDepth = 64
+
+func key(name string) *ast.Term                  { return ast.InternedTerm(name) }
+func item(name string, v *ast.Term) [2]*ast.Term { return ast.Item(key(name), v) }
+func text(s string) *ast.Term                    { return ast.StringTerm(s) }
+func integer(n int) *ast.Term                    { return ast.InternedTerm(n) }
+func boolean(b bool) *ast.Term                   { return ast.InternedTerm(b) }
+
+func timestamp(t time.Time) *ast.Term {
+	// A fixed width lets rules compare times as strings.
+	return text(t.UTC().Format("2006-01-02T15:04:05.000000Z"))
+}
+
+// number writes whole numbers without an exponent, which sprintf's %d needs.
+func number(f float64) *ast.Term {
+	return ast.NumberTerm(json.Number(strconv.FormatFloat(f, 'f', -1, 64)))
+}
+
+func list[T any](items []T, term func(T) *ast.Term) *ast.Term {
+	terms := make([]*ast.Term, len(items))
+	for i, item := range items {
+		terms[i] = term(item)
+	}
+	return ast.ArrayTerm(terms...)
+}
+
+func mapping[T any](items map[string]T, term func(T) *ast.Term) *ast.Term {
+	object := ast.NewObject()
+	for name, item := range items {
+		object.Insert(text(name), term(item))
+	}
+	return ast.NewTerm(object)
+}
+
+// parsed returns JSON text as a value, and other text as null.
+func parsed(s string) *ast.Term {
+	v, err := jsonvalue.Parse(s, maxResultDepth)
+	if err != nil {
+		return ast.NullTerm()
+	}
+	return ast.NewTerm(ast.MustInterfaceToValue(v))
+}
+
+func runTerm(started *event.Event) *ast.Term {
+	context := ast.ObjectTerm()
+	if started.Context != nil {
+		context = parsed(string(started.Context))
+	}
+	r := started.Run
+	return ast.ObjectTerm(item("id", text(r.ID)), item("agent", text(r.Agent)), item("user", text(r.User)),
+		item("labels", mapping(r.Labels, text)), item("context", context))
+}
+
+func budgetTerm(b facts.Budget) *ast.Term {
+	meter := func(name string, m facts.Meter) [2]*ast.Term {
+		return item(name, ast.ObjectTerm(item("limit", number(m.Limit)), item("used", number(m.Used))))
+	}
+	return ast.ObjectTerm(meter("steps", b.Steps), meter("windows", b.Windows), meter("tokens", b.Tokens),
+		meter("cost", b.Cost), meter("duration", b.Duration))
+}
+
+func enforcedTerm(enforced map[string]map[string]int) *ast.Term {
+	return mapping(enforced, func(reasons map[string]int) *ast.Term { return mapping(reasons, integer) })
+}
+
+func messageTerm(m facts.Message) *ast.Term {
+	return ast.ObjectTerm(item("role", text(string(m.Role))), item("text", text(m.Text)),
+		item("step", integer(m.Step)), item("turn", integer(m.Turn)), item("time", timestamp(m.Time)))
+}
+
+func personItems(p event.Person, more ...[2]*ast.Term) *ast.Term {
+	return ast.ObjectTerm(append(more,
+		item("by", text(p.By)), item("roles", list(p.Roles, text)), item("authenticated", boolean(p.Authenticated)))...)
+}
+
+func approvalTerm(a facts.Approval) *ast.Term {
+	return personItems(a.Person, item("rule", text(a.Rule)), item("reason", text(a.Reason)), item("point", text(a.Point)),
+		item("call", text(a.Call)), item("approved", boolean(a.Approved)), item("time", timestamp(a.Time)))
+}
+
+func replyTerm(e *event.Event, letsThrough bool) *ast.Term {
+	return personItems(*e.Person, item("kind", text(e.Person.Act)), item("text", text(e.Text)), item("lets_through", boolean(letsThrough)))
+}
+
+func errorTerm(e *model.Error) *ast.Term {
+	return ast.ObjectTerm(item("kind", text(string(e.Kind))), item("message", text(e.Message)), item("status", integer(e.Status)))
+}
+
+// callTerms are the costly parts of a call.
+type callTerms struct {
+	arguments *ast.Term
+	// observation is kept once it is final.
+	observation *ast.Term
+}
+
+func (b *inputBuilder) termsOf(c *facts.Call) *callTerms {
+	if b.calls == nil {
+		b.calls = map[*facts.Call]*callTerms{}
+	}
+	if b.calls[c] == nil {
+		b.calls[c] = &callTerms{arguments: ast.NewTerm(ast.MustInterfaceToValue(c.Arguments))}
+	}
+	return b.calls[c]
+}
+
+// toolOf returns the call's tool, or the most wary description for an unknown one.
+func toolOf(c *facts.Call) *event.Tool {
+	if c.Tool == nil {
+		return &event.Tool{Effect: "external"}
+	}
+	return c.Tool
+}
+
+func (b *inputBuilder) call(c *facts.Call) *ast.Term {
+	if c == nil {
+		return ast.NullTerm()
+	}
+	tool, shell := toolOf(c), ast.NullTerm()
+	if tool.ShellArgument != "" {
+		command, _ := c.Arguments[tool.ShellArgument].(string)
+		shell = ast.ObjectTerm(item("text", text(command)))
+	}
+	return ast.ObjectTerm(item("id", text(c.ID)), item("index", integer(c.Index)), item("name", text(c.Name)),
+		item("arguments", b.termsOf(c).arguments), item("effect", text(tool.Effect)), item("labels", list(tool.Labels, text)),
+		item("idempotent", boolean(tool.Idempotent)), item("attempts", integer(c.Attempts)),
+		item("admitted", boolean(c.Counted())), item("shell", shell))
+}
+
+func (b *inputBuilder) observation(o *facts.Observation) *ast.Term {
+	c := o.Call
+	terms, tool := b.termsOf(c), toolOf(c)
+	if terms.observation != nil {
+		return terms.observation
+	}
+	term := ast.ObjectTerm(item("id", text(c.ID)), item("name", text(c.Name)), item("arguments", terms.arguments),
+		item("status", text(o.Status)), item("result", text(o.Result)), item("json", parsed(o.Result)),
+		item("withheld", boolean(o.Withheld)), item("effect", text(tool.Effect)), item("labels", list(tool.Labels, text)),
+		item("step", integer(o.Step)), item("turn", integer(o.Turn)), item("time", timestamp(o.Time)))
+	if c.Stage >= facts.Done {
+		terms.observation = term
+	}
+	return term
+}
+
+func (b *inputBuilder) question(q *facts.Question) *ast.Term {
+	if q == nil {
+		return ast.NullTerm()
+	}
+	asks := list(q.Asks, func(a facts.Ask) *ast.Term {
+		return ast.ObjectTerm(item("rule", text(a.Rule)), item("reason", text(a.Reason)), item("approver_role", text(a.ApproverRole)))
+	})
+	return ast.ObjectTerm(item("id", text(q.ID)), item("text", text(q.Text)), item("point", text(q.Point)),
+		item("call", b.call(q.Call)), item("asks", asks), item("time", timestamp(q.Time)))
+}
