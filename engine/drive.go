@@ -1,0 +1,100 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/reins/reins/taskstate"
+)
+
+// driver is a call of Drive in progress.
+type driver struct {
+	stop context.CancelFunc
+	// cancel is a request that Send has left for Drive to record.
+	cancel *Input
+}
+
+// Drive works on the run until it stops, and returns how it stopped. The error
+// is for a malfunction, such as a store that cannot be written.
+//
+// When ctx ends, the run is cancelled: finished work is kept, a call that was cut
+// off stays open for the recovery point, and [Resume] takes it up again.
+func (r *Run) Drive(ctx context.Context) (Result, error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	if err := r.beginDriving(stop); err != nil {
+		return r.Result(), err
+	}
+	var err error
+	for err == nil && ctx.Err() == nil {
+		var work []Work
+		if work, err = r.Next(ctx); len(work) == 0 {
+			break
+		}
+		err = r.performAll(ctx, work)
+	}
+	return r.endDriving(ctx, err)
+}
+
+func (r *Run) beginDriving(stop context.CancelFunc) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case r.engine.config.Model == nil:
+		return errors.New("the engine has no model; set Config.Model, or use Next and Report")
+	case r.driver != nil:
+		return fmt.Errorf("run %s is being driven already", r.id)
+	}
+	r.driver = &driver{stop: stop}
+	return nil
+}
+
+// performAll reports each piece as soon as it is done, and stops the rest if one
+// cannot be reported.
+func (r *Run) performAll(ctx context.Context, work []Work) error {
+	if len(work) == 1 {
+		return r.Report(context.WithoutCancel(ctx), work[0].ID, r.Perform(ctx, work[0]))
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	errs := make([]error, len(work))
+	var wg sync.WaitGroup
+	for i, w := range work {
+		wg.Go(func() {
+			if errs[i] = r.performAll(ctx, []Work{w}); errs[i] != nil {
+				stop()
+			}
+		})
+	}
+	wg.Wait()
+	return cmp.Or(errs...)
+}
+
+func (r *Run) endDriving(ctx context.Context, err error) (Result, error) {
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		err = nil
+	}
+	var result Result
+	err = cmp.Or(err, r.locked(func() error {
+		cancel, status := r.driver.cancel, r.state.Status()
+		r.driver = nil
+		if cancel == nil && ctx.Err() != nil && !status.Stopped() {
+			cancel = &Input{Kind: Cancel}
+		}
+		var cancelErr error
+		if err == nil && cancel != nil && (!status.Stopped() || status == taskstate.WaitingUser) {
+			cancelErr = r.send(context.WithoutCancel(ctx), *cancel)
+		}
+		result = r.result(r.id)
+		return errors.Join(cancelErr, r.release())
+	}))
+	if err != nil {
+		result.Status, result.Message = taskstate.Errored, err.Error()
+	}
+	r.events.emit(Event{Kind: Summary, RunID: r.id, Time: time.Now().UTC(), Result: &result})
+	return result, err
+}

@@ -1,0 +1,233 @@
+// Package engine runs an agent under a policy and records every step.
+//
+// [New] makes an [Engine] from a model, tools, a policy and a store.
+// [Engine.Start] and [Engine.Open] give a [Run], and [Run.Drive] works on it
+// until it stops. A stop, even a block or a question, is a [Result] and not an
+// error; [Run.Send] takes a person's reply, after which Drive goes on.
+//
+// To keep a loop of your own, use [Run.Next] and [Run.Report]: Drive is built
+// on them.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/jsonvalue"
+	"github.com/reins/reins/journal"
+	"github.com/reins/reins/model"
+	"github.com/reins/reins/policy"
+	"github.com/reins/reins/tool"
+)
+
+// Config describes an agent.
+type Config struct {
+	// Name identifies the agent in the record, the trace and input.run.agent.
+	Name string
+	// Instructions are the system message.
+	Instructions string
+	// Model may be nil if your own loop makes the model calls.
+	Model model.Model
+	Tools []tool.Tool
+	// Policy defaults to the built-in rules.
+	Policy *policy.Policy
+	// Store defaults to a [journal.Memory], which does not outlive the process.
+	Store  journal.Store
+	Limits Limits
+	Prices Prices
+	// Secrets, such as the API key, are masked in every text before it is
+	// recorded. Those shorter than eight bytes are taken for placeholders.
+	Secrets []string
+	// Observer is told what happens, in order and one event of a run at a time.
+	// The run waits for it, and a panic in it changes nothing.
+	Observer func(Event)
+	// Tracer, usually a *trace.Tracer, is shown every record.
+	Tracer Tracer
+}
+
+// Tracer turns the records of runs into a trace.
+type Tracer interface {
+	// Follow is called each time a run is read from its first record.
+	Follow(run string) journal.Follower
+}
+
+// Engine starts and opens the runs of one agent. It is safe for concurrent use.
+type Engine struct {
+	config Config
+	tools  map[string]*boundTool
+	// setup is the event that records this configuration, less its time.
+	setup  event.Event
+	masker *strings.Replacer
+}
+
+// New checks c and returns its engine.
+func New(c Config) (*Engine, error) {
+	var err error
+	if c.Limits, err = c.Limits.withDefaults(); err != nil {
+		return nil, err
+	}
+	if err := c.Prices.check(c.Limits); err != nil {
+		return nil, err
+	}
+	if c.Policy == nil {
+		if c.Policy, err = policy.Load(policy.Config{}); err != nil {
+			return nil, err
+		}
+	}
+	if c.Store == nil {
+		c.Store = new(journal.Memory)
+	}
+	e := &Engine{config: c, masker: newMasker(c.Secrets)}
+
+	setup := &event.Setup{Limits: c.Limits.recorded(), HoldText: c.Policy.MayWithholdAnswer()}
+	setup.Policy, _ = c.Policy.Archive()
+	if m, ok := c.Model.(model.Describer); ok {
+		setup.Model = m.Describe()
+	}
+	e.setup.Type, e.setup.Setup, e.setup.Instructions = event.Configured, setup, e.clean(c.Instructions)
+	if e.tools, e.setup.Tools, err = bindTools(c.Tools); err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+// Task is what a run is asked to do, and for whom.
+type Task struct {
+	Goal string
+	// ID names the run, with up to 64 letters, digits, dots, hyphens and
+	// underscores. Empty means a random one.
+	ID string
+	// User and Labels are for rules and for finding the run. They outlive
+	// erasure, so use ids and not personal details.
+	User   string
+	Labels map[string]string
+	// Context is JSON for rules to read at input.run.context. The model never
+	// sees it.
+	Context json.RawMessage
+}
+
+// ErrInput marks a task, reply or outcome that cannot be taken as it is. The run
+// is unchanged.
+var ErrInput = errors.New("invalid input")
+
+// inputError is an [ErrInput] with a message of its own.
+type inputError struct{ error }
+
+func (inputError) Is(target error) bool { return target == ErrInput }
+
+func badInput(format string, args ...any) error { return inputError{fmt.Errorf(format, args...)} }
+
+var runID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
+
+// Start records a new run. It holds the run until that stops or is closed.
+func (e *Engine) Start(ctx context.Context, t Task) (*Run, error) {
+	started, err := e.startEvent(t)
+	if err != nil {
+		return nil, err
+	}
+	r := e.newRun(started.Run.ID)
+	err = r.locked(func() error {
+		if r.lease, err = e.config.Store.Acquire(ctx, r.id); err != nil {
+			return fmt.Errorf("run %s: %w", r.id, err)
+		}
+		if err := r.record(started); err != nil {
+			return inputError{err}
+		}
+		if err := r.configure(); err != nil {
+			return err
+		}
+		if err := r.commit(ctx); !errors.Is(err, journal.ErrStale) {
+			return err
+		}
+		return badInput("run %s exists already", r.id)
+	})
+	if err != nil {
+		return nil, errors.Join(err, r.Close())
+	}
+	return r, nil
+}
+
+func (e *Engine) startEvent(t Task) (*event.Event, error) {
+	id := cmp.Or(t.ID, strings.ToLower(rand.Text()[:16]))
+	if !runID.MatchString(id) {
+		return nil, badInput("the run id %q is not 1 to 64 letters, digits, dots, hyphens and underscores", id)
+	}
+	run := &event.Run{Format: event.Format, ID: id, TraceID: event.TraceID(id), Agent: e.clean(e.config.Name), User: e.clean(t.User)}
+	for name, value := range t.Labels {
+		if name == "" || strings.Contains(name, "=") {
+			return nil, badInput("the label name %q is empty or holds an equals sign", name)
+		}
+		if run.Labels == nil {
+			run.Labels = map[string]string{}
+		}
+		run.Labels[e.clean(name)] = e.clean(value)
+	}
+	started := &event.Event{Envelope: event.Envelope{Type: event.Started, Run: run}}
+	started.Text = e.clean(t.Goal)
+	if len(t.Context) > 0 {
+		var err error
+		if started.Context, err = canonical(e.clean(string(t.Context))); err != nil {
+			return nil, badInput("the context is not usable JSON: %w", err)
+		}
+	}
+	return started, nil
+}
+
+// canonical returns JSON in the one form that storing it does not change.
+func canonical(text string) (json.RawMessage, error) {
+	v, err := jsonvalue.Parse(text, defaultJSONDepth)
+	if err != nil {
+		return nil, err
+	}
+	return jsonvalue.Marshal(v)
+}
+
+// Open reads a stored run, checking its chain. It writes nothing, and holds the
+// run only once something is done with it. From then on the run is under this
+// engine's policy, tools and limits, and the record shows the change.
+func (e *Engine) Open(ctx context.Context, id string) (*Run, error) {
+	r := e.newRun(id)
+	if err := r.catchUp(ctx); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+const shortestSecret = 8
+
+func newMasker(secrets []string) *strings.Replacer {
+	var pairs []string
+	for _, secret := range secrets {
+		if len(secret) >= shortestSecret {
+			pairs = append(pairs, secret, "[masked]")
+		}
+	}
+	if pairs == nil {
+		return nil
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+// clean readies text from outside for the record. It must be valid UTF-8, or the
+// stored event would differ from the one that was applied.
+func (e *Engine) clean(text string) string {
+	if e.masker != nil {
+		text = e.masker.Replace(text)
+	}
+	return strings.ToValidUTF8(text, "\ufffd")
+}
+
+func (e *Engine) cleanAll(texts []string) []string {
+	var cleaned []string
+	for _, text := range texts {
+		cleaned = append(cleaned, e.clean(text))
+	}
+	return cleaned
+}

@@ -1,0 +1,77 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/opaque"
+	"github.com/reins/reins/journal"
+	"github.com/reins/reins/taskstate"
+)
+
+// fold is a run's state as of one record, with the views that follow it.
+type fold struct {
+	state    taskstate.State
+	head     journal.Head
+	follower journal.Follower
+	narrator *narrator
+}
+
+// Replay reads a stored run, checking its chain, and returns its result. If
+// observer is not nil, it gets the events that the run's own observer got, but
+// for the streamed ones and the summaries. Replay needs no model, tools or policy
+// and writes nothing.
+func Replay(ctx context.Context, store journal.Store, id string, observer func(Event)) (Result, error) {
+	var f fold
+	if observer != nil {
+		f.narrator = &narrator{run: id}
+	}
+	if err := f.read(ctx, store, id, observer); err != nil {
+		return Result{}, err
+	}
+	return f.result(id), nil
+}
+
+// read folds the stored records that follow the head.
+func (f *fold) read(ctx context.Context, store journal.Store, id string, observer func(Event)) error {
+	if observer == nil {
+		observer = func(Event) {}
+	}
+	for record, err := range store.Read(ctx, id, f.head.Seq) {
+		if err != nil {
+			return fmt.Errorf("run %s: %w", id, err)
+		}
+		e, err := f.apply(id, record)
+		if err != nil {
+			return fmt.Errorf("run %s: record %d: %w", id, f.head.Seq+1, err)
+		}
+		if f.follower != nil {
+			f.follower.Record(record, false)
+		}
+		if f.narrator != nil {
+			f.narrator.tell(f, e, observer)
+		}
+	}
+	// A run's first two records are stored together.
+	if f.head.Seq < 2 {
+		return fmt.Errorf("run %s: its first records are missing", id)
+	}
+	return nil
+}
+
+func (f *fold) apply(id string, record journal.Record) (*event.Event, error) {
+	// Decoding comes first: a newer format may hash its records differently.
+	e, err := event.Decode(record.Envelope, record.Content)
+	if err != nil {
+		return nil, err
+	}
+	if err := journal.Check(id, f.head, record); err != nil {
+		return nil, err
+	}
+	if err := f.state.Apply(opaque.Wrap(e)); err != nil {
+		return nil, err
+	}
+	f.head = record.Head()
+	return e, nil
+}

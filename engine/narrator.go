@@ -1,0 +1,139 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/facts"
+	"github.com/reins/reins/internal/opaque"
+	"github.com/reins/reins/model"
+	"github.com/reins/reins/taskstate"
+)
+
+// narrator turns a run's recorded events into those for an observer. It takes
+// results from the state and never from the record, where withheld ones are.
+type narrator struct {
+	run        string
+	configured *event.Event
+	// ended holds the calls of the latest batch whose end has been told.
+	ended map[*facts.Call]bool
+}
+
+// tell is called with each event, just after f has taken it.
+func (n *narrator) tell(f *fold, e *event.Event, emit func(Event)) {
+	state := opaque.Open(f.state.Input()).State
+	base := Event{RunID: n.run, Seq: f.head.Seq, Time: e.Time, Step: e.Step}
+	if told := n.describe(base, f, state, e); told.Kind != "" && told.Kind != Stopped {
+		emit(told)
+	} else if told.Kind == Stopped {
+		defer emit(told)
+	}
+	if len(e.Calls) > 0 && e.Purpose == model.ForStep && len(state.Batch) > 0 && !n.ended[state.Batch[0]] {
+		n.ended = map[*facts.Call]bool{}
+	}
+	for _, c := range state.Batch {
+		if c.Stage >= facts.Done && !n.ended[c] {
+			n.ended[c] = true
+			told, o := base, c.Observation
+			told.Kind, told.Call, told.Status, told.Withheld, told.Text = CallEnded, callOf(c), o.Status, o.Withheld, o.Result
+			emit(told)
+		}
+	}
+}
+
+func callOf(c *facts.Call) *Call {
+	return &Call{ID: c.ID, Name: c.Name, Arguments: slices.Clone(c.Canonical)}
+}
+
+// describe returns an Event without a kind where there is nothing to tell.
+func (n *narrator) describe(told Event, f *fold, state *facts.State, e *event.Event) Event {
+	if i := slices.IndexFunc(state.Batch, func(c *facts.Call) bool { return c.ID == e.Call }); i >= 0 {
+		told.Call = callOf(state.Batch[i])
+	}
+	switch e.Type {
+	case event.Started:
+		told.Kind, told.Text = Started, e.Text
+	case event.Configured:
+		told.Kind, told.Text = Configured, changes(n.configured, e)
+		n.configured = e
+	case event.Resumed:
+		told.Kind = Resumed
+	case event.ModelStarted, event.ModelReplied, event.ModelFailed:
+		return n.describeModel(told, e)
+	case event.Decided:
+		if len(e.Verdicts) > 0 || e.Reason != "" {
+			told.Kind, told.Point, told.Verdicts = Decided, taskstate.Point(e.Point), taskstate.Verdicts(opaque.Wrap(e))
+			told.Decision, told.Rule, told.Reason = taskstate.Decision(e.Decision), e.Rule, e.Reason
+		}
+	case event.ToolStarted:
+		told.Kind = CallStarted
+	case event.Replied, event.Steered, event.CancelRequested:
+		told.Kind, told.Input = Received, inputOf(e)
+	case event.Stopped:
+		result := f.result(n.run)
+		told.Kind, told.Result, told.Text = Stopped, &result, result.Answer
+	}
+	return told
+}
+
+func (n *narrator) describeModel(told Event, e *event.Event) Event {
+	if e.Failure != nil {
+		told.Error = &model.Error{Kind: e.Failure.Kind, Message: e.Error, Status: e.Failure.Status}
+	}
+	switch started := e.Type == event.ModelStarted; {
+	case e.Purpose == model.ForFinalizer && started:
+		told.Kind = Finalizing
+	case e.Purpose != model.ForStep, started && e.Attempt > 1:
+	case started:
+		told.Kind = StepBegan
+	case e.Retry:
+		told.Kind = Retrying
+	default:
+		told.Kind, told.Usage, told.Calls = StepEnded, e.Usage, len(e.Calls)
+		if !n.configured.Setup.HoldText {
+			told.Text = e.Text
+		}
+	}
+	return told
+}
+
+func inputOf(e *event.Event) *Input {
+	p := cmp.Or(e.Person, &event.Person{})
+	in := &Input{Kind: InputKind(p.Act), Question: e.Question, Text: e.Text, By: p.By, Roles: slices.Clone(p.Roles), Authenticated: p.Authenticated}
+	switch {
+	case e.Type == event.CancelRequested:
+		in.Kind = Cancel
+	case e.Type == event.Steered:
+		in.Kind = Steer
+	case p.Act == event.Reopen && e.Text != "":
+		in.Kind = Message
+	case p.Act == event.Reopen:
+		in.Kind = Resume
+	}
+	return in
+}
+
+// changes says what a setup has that the one before it, if any, had not.
+func changes(before, after *event.Event) string {
+	first := before == nil
+	if first {
+		before = &event.Event{Envelope: event.Envelope{Setup: &event.Setup{}}}
+	}
+	var parts []string
+	note := func(changed bool, format string, args ...any) {
+		if changed {
+			parts = append(parts, fmt.Sprintf(format, args...))
+		}
+	}
+	was, is := before.Setup, after.Setup
+	note(was.Model != is.Model, "model %s", is.Model.Name)
+	note(was.Policy != is.Policy, "policy %.19s", is.Policy)
+	note(!reflect.DeepEqual(before.Tools, after.Tools), "tools: %d", len(after.Tools))
+	note(!first && was.Limits != is.Limits, "other limits")
+	note(!first && before.Instructions != after.Instructions, "other instructions")
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,170 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/reins/reins/finalizer"
+	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/opaque"
+	"github.com/reins/reins/model"
+	"github.com/reins/reins/taskstate"
+)
+
+// WorkKind says what a piece of [Work] asks for.
+type WorkKind string
+
+// The kinds of work.
+const (
+	// CallModel asks for Request to be sent to the model, once.
+	CallModel WorkKind = "call_model"
+	// RunTool asks for Call to be run. It is handed out only once.
+	RunTool WorkKind = "run_tool"
+	// Reconcile is a Call that was handed out before and has no outcome. Do not
+	// run it: report what came of it, or that this is unknown.
+	Reconcile WorkKind = "reconcile"
+)
+
+// Work is something that the policy has allowed and the record has noted.
+type Work struct {
+	// ID is what [Run.Report] takes.
+	ID      string
+	Kind    WorkKind
+	Request model.Request
+	Call    Call
+
+	step        int
+	holdText    bool
+	traceParent string
+}
+
+// Call is a call of a tool.
+type Call struct {
+	// ID is unique in the run.
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Arguments are those that the policy saw, or null if they were unreadable.
+	Arguments json.RawMessage `json:"arguments"`
+}
+
+// Next takes the run as far as it goes without a model or a tool, and returns
+// the work that is due then: one model call, or calls of tools that may run side
+// by side. The intent to do it is durable when Next returns. A stopped run has no
+// work.
+//
+// Report every piece before calling Next again. Next waits out the pause before
+// a retry, or until ctx ends.
+func (r *Run) Next(ctx context.Context) (work []Work, err error) {
+	for waited := false; ; waited = true {
+		var pause time.Duration
+		err := r.locked(func() error {
+			if err := r.takeOver(ctx); err != nil || r.state.Status().Stopped() {
+				return err
+			}
+			if err := r.configure(); err != nil {
+				return err
+			}
+			if work, pause, err = r.advance(waited); err != nil {
+				return err
+			}
+			if err := r.commit(ctx); err != nil {
+				return err
+			}
+			r.linkToTrace(work)
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		if pause <= 0 {
+			return work, nil
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// advance is the loop: it does what the machine asks until that is work for the
+// caller, a pause or nothing.
+func (r *Run) advance(waited bool) (work []Work, pause time.Duration, err error) {
+	started := map[string]bool{}
+	for {
+		actions := r.state.Next()
+		if len(actions) == 0 {
+			return nil, 0, nil
+		}
+		switch a := actions[0]; a.Kind {
+		case taskstate.Decide:
+			err = r.decide(a.Point)
+		case taskstate.Close:
+			e := bare(event.Finalized)
+			e.Text, e.Fixed = finalizer.Answer(r.state.Brief())
+			err = r.record(e)
+		case taskstate.Record:
+			if pause := time.Until(a.NotBefore); pause > 0 && !waited {
+				return nil, pause, nil
+			}
+			e := opaque.Open(a.Event)
+			err = r.record(e)
+			started[e.Work] = true
+		default:
+			return r.handOut(actions, started), 0, nil
+		}
+		if err != nil {
+			return nil, 0, err
+		}
+	}
+}
+
+func (r *Run) decide(point taskstate.Point) error {
+	input := r.state.Input()
+	if point == taskstate.AtBeforeTool {
+		if rejected := r.engine.rejection(opaque.Open(input).Call); rejected != nil {
+			return r.record(rejected)
+		}
+	}
+	now := time.Now()
+	e := opaque.Open(taskstate.Decided(r.evaluator.Decide(input, now)))
+	e.TookUS = time.Since(now).Microseconds()
+	return r.recordAt(e, now)
+}
+
+func (r *Run) handOut(actions []taskstate.Action, started map[string]bool) []Work {
+	work := make([]Work, len(actions))
+	for i, a := range actions {
+		w := Work{ID: a.Work, Kind: Reconcile, Call: Call{ID: a.CallID, Name: a.Tool, Arguments: slices.Clone(a.Arguments)}}
+		if a.Kind == taskstate.CallModel {
+			w.Kind, w.Request = CallModel, r.request(a.Request)
+			w.step, w.holdText = int(r.facts().State.Budget.Steps.Used), r.engine.setup.Setup.HoldText
+		} else if started[a.Work] {
+			w.Kind = RunTool
+		}
+		work[i] = w
+	}
+	return work
+}
+
+// request completes the machine's request.
+func (r *Run) request(req model.Request) model.Request {
+	if req.Purpose == model.ForFinalizer {
+		req.Messages = finalizer.Messages(r.state.Brief())
+	}
+	req.MaxBytes, req.MaxCalls = r.engine.config.Limits.MaxReplyBytes, r.engine.config.Limits.MaxCalls
+	return req
+}
+
+// linkToTrace tells work its span, which exists once its intent is stored.
+func (r *Run) linkToTrace(work []Work) {
+	if r.follower == nil {
+		return
+	}
+	for i := range work {
+		work[i].traceParent = r.follower.TraceParent(work[i].ID)
+		work[i].Request.TraceParent = work[i].traceParent
+	}
+}

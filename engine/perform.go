@@ -1,0 +1,151 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/reins/reins/model"
+	"github.com/reins/reins/tool"
+)
+
+// grace is how long a model or tool gets to return once its context has ended.
+const grace = 3 * time.Second
+
+// malfunctionError is a fault in the code around a run, which no rule can judge.
+type malfunctionError struct{ error }
+
+// Perform does a piece of work with the engine's own model or tool, as
+// [Run.Drive] does, and returns the outcome to report. A loop of your own can
+// leave it the pieces that it does not care to do itself.
+func (r *Run) Perform(ctx context.Context, w Work) Outcome {
+	switch w.Kind {
+	case CallModel:
+		return r.callModel(ctx, w)
+	case RunTool:
+		return r.runTool(ctx, w)
+	}
+	return Outcome{Unknown: true}
+}
+
+func (r *Run) callModel(ctx context.Context, w Work) Outcome {
+	c := r.engine.config
+	if c.Model == nil {
+		return Outcome{Err: malfunctionError{errors.New("the engine has no model")}}
+	}
+	var firstChunk atomic.Int64
+	began, req := time.Now(), w.Request
+	o, end := guarded(ctx, c.Limits.ModelTimeout, func(ctx context.Context) (o Outcome) {
+		req.Stream = func(d model.Delta) {
+			firstChunk.CompareAndSwap(0, int64(time.Since(began)))
+			if req.Purpose == model.ForStep && ctx.Err() == nil {
+				r.stream(w, d)
+			}
+		}
+		o.Reply, o.Err = c.Model.Generate(ctx, req)
+		return o
+	})
+	o.firstChunk = time.Duration(firstChunk.Load())
+	switch end {
+	case panicked:
+		o.Err = malfunctionError{fmt.Errorf("the model's code %w", o.Err)}
+	case cancelled:
+		return Outcome{Unknown: true}
+	case timedOut, stuck:
+		o.Err = &model.Error{Kind: model.Network, Message: fmt.Sprintf("the model gave no whole reply within %s", c.Limits.ModelTimeout)}
+	}
+	return o
+}
+
+func (r *Run) runTool(ctx context.Context, w Work) Outcome {
+	t, limits := r.engine.tools[w.Call.Name], r.engine.config.Limits
+	if t == nil {
+		return Outcome{Err: fmt.Errorf("the engine has no tool %s", w.Call.Name)}
+	}
+	ctx = tool.WithCall(ctx, tool.Call{
+		RunID: r.id, ID: w.Call.ID, IdempotencyKey: r.id + ":" + w.Call.ID,
+		TraceParent: w.traceParent, MaxResultBytes: limits.MaxResultBytes,
+	})
+	timeout := cmp.Or(t.spec.Timeout, limits.ToolTimeout)
+	o, end := guarded(ctx, timeout, func(ctx context.Context) (o Outcome) {
+		o.Result, o.Err = t.Run(ctx, w.Call.Arguments)
+		return o
+	})
+	switch end {
+	case panicked:
+		o.Err = fmt.Errorf("the tool %w", o.Err)
+	case cancelled, stuck:
+		return Outcome{Unknown: true}
+	case timedOut:
+		o.Err = fmt.Errorf("the call timed out after %s, and part of it may have taken effect: %w", timeout, o.Err)
+	}
+	return o
+}
+
+// callEnd says how a guarded call ended.
+type callEnd int
+
+const (
+	returned  callEnd = iota // in time, or late but with success
+	panicked                 // the outcome's error says with what
+	cancelled                // failed or hung after the run was cancelled
+	timedOut                 // failed after its timeout
+	stuck                    // still running, long after its timeout
+)
+
+// guarded runs code that the engine does not control.
+func guarded(parent context.Context, timeout time.Duration, fn func(context.Context) Outcome) (Outcome, callEnd) {
+	ctx, cancel := context.WithTimeout(parent, timeout)
+	defer cancel()
+	var o Outcome
+	end, done := panicked, make(chan struct{})
+	go func() {
+		defer close(done)
+		defer func() {
+			if end == panicked {
+				o.Err = fmt.Errorf("panicked: %v", recover())
+			}
+		}()
+		o = fn(ctx)
+		end = returned
+	}()
+	select {
+	case <-done:
+	case <-ctx.Done():
+		select {
+		case <-done:
+		case <-time.After(grace):
+			if parent.Err() != nil {
+				return Outcome{}, cancelled
+			}
+			return Outcome{}, stuck
+		}
+	}
+	switch {
+	case end == panicked || o.Err == nil:
+	case parent.Err() != nil:
+		end = cancelled
+	case ctx.Err() != nil:
+		end = timedOut
+	}
+	return o, end
+}
+
+// stream passes a part of a reply to the observer, unless a rule may yet withhold
+// the reply.
+func (r *Run) stream(w Work, d model.Delta) {
+	if r.events.observer == nil || w.holdText {
+		return
+	}
+	e := Event{Kind: TextDelta, RunID: r.id, Time: time.Now().UTC(), Step: w.step, Text: d.Text}
+	switch {
+	case d.Call != nil:
+		e.Kind, e.Text, e.Call = CallDelta, d.Call.Arguments, &Call{Name: d.Call.Name}
+	case d.Reasoning != "":
+		e.Kind, e.Text = ReasoningDelta, d.Reasoning
+	}
+	r.events.emit(e)
+}

@@ -1,0 +1,82 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/opaque"
+	"github.com/reins/reins/model"
+	"github.com/reins/reins/taskstate"
+)
+
+// Result sums up a run. Its JSON form is what "reins run --json" prints.
+type Result struct {
+	RunID  string           `json:"run_id"`
+	Status taskstate.Status `json:"status"`
+	// Decision, Reason and Rule say why the run stopped, and Message is what the
+	// rules said about it.
+	Decision taskstate.Decision `json:"decision"`
+	Reason   string             `json:"reason"`
+	Rule     string             `json:"rule"`
+	Message  string             `json:"message,omitempty"`
+	Answer   string             `json:"answer"`
+	// Partial says that the finalizer wrote the answer.
+	Partial  bool      `json:"partial"`
+	Question *Question `json:"question"`
+	// Error is the failure of the model that led to the stop.
+	Error *model.Error `json:"error"`
+
+	// Steps and Windows are those of the latest turn. ToolCalls, the calls that
+	// ran, and the rest are those of the whole run.
+	Steps     int         `json:"steps"`
+	Windows   int         `json:"windows"`
+	ToolCalls int         `json:"tool_calls"`
+	Usage     model.Usage `json:"usage"`
+	Cost      float64     `json:"cost,omitempty"`
+
+	TraceID string `json:"trace_id"`
+	// Head is the hash of the run's last record. Kept elsewhere, it shows any
+	// later change to the records up to it.
+	Head string `json:"head"`
+
+	// Goal is the message that began the run.
+	Goal    string    `json:"goal"`
+	Started time.Time `json:"started"`
+}
+
+// Question is what a run waits to be told.
+type Question struct {
+	ID    string          `json:"id"`
+	Text  string          `json:"text"`
+	Point taskstate.Point `json:"point"`
+	// Call is the call that the question is about, or nil.
+	Call *Call `json:"call"`
+}
+
+func (f *fold) result(id string) Result {
+	started := opaque.Open(f.state.Input()).State.Started
+	if started == nil {
+		return Result{RunID: id}
+	}
+	return resultOf(started, opaque.Open(f.state.Summary()), f.head.Hash.String())
+}
+
+func resultOf(started, stop *event.Event, head string) Result {
+	r := Result{
+		RunID: started.Run.ID, TraceID: started.Run.TraceID, Goal: started.Text, Started: started.Time, Head: head,
+		Status: taskstate.Status(stop.Status), Decision: taskstate.Decision(stop.Decision), Reason: stop.Reason, Rule: stop.Rule,
+		Message: stop.Message, Answer: stop.Text, Partial: stop.Partial,
+		Steps: stop.Step, Windows: stop.Window, ToolCalls: stop.Totals.ToolCalls, Usage: stop.Totals.Usage, Cost: stop.Totals.Cost,
+	}
+	if stop.Question != "" {
+		r.Question = &Question{ID: stop.Question, Text: stop.Asks, Point: taskstate.Point(stop.Point)}
+		if stop.Call != "" {
+			r.Question.Call = &Call{ID: stop.Call, Name: stop.Tool, Arguments: slices.Clone(stop.Arguments)}
+		}
+	}
+	if stop.ErrorKind != "" {
+		r.Error = &model.Error{Kind: stop.ErrorKind, Message: stop.Error}
+	}
+	return r
+}

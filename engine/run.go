@@ -1,0 +1,202 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/facts"
+	"github.com/reins/reins/internal/opaque"
+	"github.com/reins/reins/journal"
+	"github.com/reins/reins/policy"
+)
+
+// Run is one run of an agent. Its methods are safe for concurrent use.
+//
+// While it is at work a Run holds the store's lease, and other processes get
+// [journal.ErrBusy]. It lets go at every stop, and after any error from the
+// store; the next call then reads on from what is stored.
+type Run struct {
+	engine *Engine
+	id     string
+	events observerQueue
+
+	mu sync.Mutex
+	fold
+	evaluator *policy.Evaluator
+	lease     journal.Lease
+	// pending holds what has been applied but not stored, and told the events
+	// for the observer that wait on it. Both are empty between calls.
+	pending journal.Batch
+	told    []Event
+	// tagged holds the tags that the store has from this Run.
+	tagged map[string]bool
+	// configured is the setup event last found to be this engine's.
+	configured *event.Event
+	driver     *driver
+}
+
+func (e *Engine) newRun(id string) *Run {
+	r := &Run{engine: e, id: id, events: observerQueue{observer: e.config.Observer}}
+	r.reset()
+	return r
+}
+
+// reset forgets all that was read or applied.
+func (r *Run) reset() {
+	c := r.engine.config
+	r.fold = fold{}
+	if c.Tracer != nil {
+		r.follower = c.Tracer.Follow(r.id)
+	}
+	if c.Observer != nil {
+		r.narrator = &narrator{run: r.id}
+	}
+	r.evaluator, r.pending, r.told, r.tagged = c.Policy.Evaluator(), journal.Batch{}, nil, map[string]bool{}
+}
+
+// ID returns the run's id.
+func (r *Run) ID() string { return r.id }
+
+// Result sums up the run as this Run last saw it.
+func (r *Run) Result() Result {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.result(r.id)
+}
+
+// Close lets go of a run that has not stopped, so that it can be opened
+// elsewhere. The run is neither cancelled nor changed.
+func (r *Run) Close() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.release()
+}
+
+// locked runs fn, and then tells the observer of what fn has stored. What fn
+// applied and did not store is thrown away.
+func (r *Run) locked(fn func() error) error {
+	defer r.events.drain()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	err := fn()
+	if len(r.pending.Records) > 0 {
+		r.reset()
+		_ = r.catchUp(context.Background()) // for Result; the next call reads again
+		return errors.Join(err, r.release())
+	}
+	if r.state.Status().Stopped() {
+		return errors.Join(err, r.release())
+	}
+	return err
+}
+
+func (r *Run) release() error {
+	lease := r.lease
+	if r.lease = nil; lease == nil {
+		return nil
+	}
+	return lease.Release()
+}
+
+func (r *Run) facts() *facts.Input { return opaque.Open(r.state.Input()) }
+
+func (r *Run) catchUp(ctx context.Context) error {
+	return r.read(ctx, r.engine.config.Store, r.id, nil)
+}
+
+// hold takes the lease if this Run lacks it, and reads what others have added.
+func (r *Run) hold(ctx context.Context) (taken bool, err error) {
+	if r.lease != nil {
+		return false, nil
+	}
+	if r.lease, err = r.engine.config.Store.Acquire(ctx, r.id); err != nil {
+		return false, fmt.Errorf("run %s: %w", r.id, err)
+	}
+	if err := r.catchUp(ctx); err != nil {
+		return false, errors.Join(err, r.release())
+	}
+	return true, nil
+}
+
+// takeOver is hold for a caller that is about to decide something. A run found
+// at work has been left by its last holder, which the record must show.
+func (r *Run) takeOver(ctx context.Context) error {
+	taken, err := r.hold(ctx)
+	if err != nil || !taken || r.state.Status().Stopped() {
+		return err
+	}
+	return r.record(bare(event.Resumed))
+}
+
+// configure records this engine's setup, unless the run is under it already.
+func (r *Run) configure() error {
+	current, own := r.facts().State.Configured, r.engine.setup
+	if current != nil && (current == r.configured || *current.Setup == *own.Setup && reflect.DeepEqual(current.Content, own.Content)) {
+		r.configured = current
+		return nil
+	}
+	digest, archive := r.engine.config.Policy.Archive()
+	if err := r.record(&own); err != nil {
+		return err
+	}
+	r.configured, r.pending.Policies = &own, map[string][]byte{digest: archive}
+	return nil
+}
+
+func bare(t event.Type) *event.Event { return &event.Event{Envelope: event.Envelope{Type: t}} }
+
+func (r *Run) record(e *event.Event) error { return r.recordAt(e, time.Now()) }
+
+// recordAt applies a new event and queues its record for commit.
+func (r *Run) recordAt(e *event.Event, now time.Time) error {
+	if err := r.state.Advance(opaque.Wrap(e), now); err != nil {
+		return err
+	}
+	p := &r.pending
+	if len(p.Records) == 0 {
+		p.After = r.head
+	}
+	envelope, content, err := e.Encode()
+	record := journal.Link(r.id, r.head, envelope, content)
+	// Queued even so, for locked to see that the state is ahead of the store.
+	p.Records, r.head = append(p.Records, record), record.Head()
+	if err != nil {
+		return fmt.Errorf("run %s: encoding %s: %w", r.id, e.Type, err)
+	}
+	p.Entry.Updated = e.Time
+	for _, tag := range e.Tags() {
+		if !r.tagged[tag] {
+			r.tagged[tag], p.Tags = true, append(p.Tags, tag)
+		}
+	}
+	if r.narrator != nil {
+		r.narrator.tell(&r.fold, e, func(told Event) { r.told = append(r.told, told) })
+	}
+	return nil
+}
+
+// commit makes the pending records durable. A cancel does not interrupt it:
+// finished work must reach the store.
+func (r *Run) commit(ctx context.Context) error {
+	p := &r.pending
+	if len(p.Records) == 0 {
+		return nil
+	}
+	p.Entry.Run, p.Entry.Status, p.Entry.Started = r.id, string(r.state.Status()), r.facts().State.Started.Time
+	if err := r.lease.Append(context.WithoutCancel(ctx), *p); err != nil {
+		return fmt.Errorf("run %s: cannot write its record: %w", r.id, err)
+	}
+	if r.follower != nil {
+		for _, record := range p.Records {
+			r.follower.Record(record, true)
+		}
+	}
+	r.events.add(r.told...)
+	r.pending, r.told = journal.Batch{}, nil
+	return nil
+}

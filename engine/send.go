@@ -1,0 +1,125 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/taskstate"
+)
+
+// InputKind says what a person does to a run.
+type InputKind string
+
+// The kinds of input.
+const (
+	// Approve, Deny and Answer reply to the open question. An answer in words
+	// goes to the model, and never approves a call, result, answer or budget.
+	Approve InputKind = "approve"
+	Deny    InputKind = "deny"
+	Answer  InputKind = "answer"
+	// Message reaches the model at its next step. It reopens a stopped run, and
+	// begins a new turn in a completed one. Steer is a Message that only a run at
+	// work takes.
+	Message InputKind = "message"
+	Steer   InputKind = "steer"
+	// Resume reopens a blocked, cancelled or failed run where it stopped. For a
+	// run at work it does nothing.
+	Resume InputKind = "resume"
+	// Cancel stops a run that is at work, waiting or blocked.
+	Cancel InputKind = "cancel"
+)
+
+// Input is something that a person does to a run.
+type Input struct {
+	Kind InputKind `json:"kind"`
+	// Question is the id of the question that is replied to. A reply without it,
+	// or with that of an earlier question, is rejected.
+	Question string `json:"question,omitempty"`
+	// Text is the answer or the message, or else the reason why.
+	Text string `json:"text,omitempty"`
+	// By and Roles say who it is, for the record and for rules. Set Authenticated
+	// only if you have checked both.
+	By            string   `json:"by,omitempty"`
+	Roles         []string `json:"roles,omitempty"`
+	Authenticated bool     `json:"authenticated"`
+}
+
+// ErrRefused marks a reply that a rule at user_reply refused. The reply and the
+// refusal are recorded, and the run stays stopped.
+var ErrRefused = errors.New("the reply was refused")
+
+// Send records an input durably; call [Run.Drive] afterwards to go on. It can be
+// called while Drive is at work: a cancel then makes Drive return, and is durable
+// by that time.
+func (r *Run) Send(ctx context.Context, in Input) error {
+	return r.locked(func() error {
+		if in.Kind == Cancel && r.driver != nil {
+			r.driver.cancel = &in
+			r.driver.stop()
+			return nil
+		}
+		return r.send(ctx, in)
+	})
+}
+
+func (r *Run) send(ctx context.Context, in Input) error {
+	if err := r.takeOver(ctx); err != nil {
+		return err
+	}
+	status := r.state.Status()
+	if in.Kind == Resume && !status.Stopped() {
+		return r.commit(ctx)
+	}
+	e, err := r.engine.inputEvent(in, status)
+	if err == nil && e.Type == event.Replied {
+		err = r.configure()
+	}
+	if err == nil {
+		err = r.record(e)
+	}
+	if err != nil {
+		return badInput("run %s: %w", r.id, err)
+	}
+	if err := r.conclude(ctx); err != nil {
+		return err
+	}
+	if e.Type == event.Replied && r.state.Status() == status {
+		return fmt.Errorf("%w: %s", ErrRefused, r.result(r.id).Message)
+	}
+	return nil
+}
+
+func (e *Engine) inputEvent(in Input, status taskstate.Status) (*event.Event, error) {
+	ev := bare(event.Replied)
+	ev.Question, ev.Text = in.Question, e.clean(in.Text)
+	ev.Person = &event.Person{By: e.clean(in.By), Roles: e.cleanAll(in.Roles), Authenticated: in.Authenticated}
+	switch in.Kind {
+	case Approve, Deny, Answer:
+		ev.Person.Act = string(in.Kind)
+		if !status.Stopped() {
+			return nil, fmt.Errorf("it is %s and has no open question", status)
+		}
+	case Message, Steer:
+		if strings.TrimSpace(in.Text) == "" {
+			return nil, errors.New("the message is empty")
+		}
+		if !status.Stopped() {
+			ev.Type = event.Steered
+			break
+		}
+		if in.Kind == Steer {
+			return nil, fmt.Errorf("it has stopped as %s", status)
+		}
+		fallthrough
+	case Resume:
+		ev.Person.Act = event.Reopen
+	case Cancel:
+		ev.Type = event.CancelRequested
+	default:
+		return nil, fmt.Errorf("unknown kind of input %q", in.Kind)
+	}
+	return ev, nil
+}

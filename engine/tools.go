@@ -1,0 +1,100 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/facts"
+	"github.com/reins/reins/internal/near"
+	"github.com/reins/reins/internal/schema"
+	"github.com/reins/reins/model"
+	"github.com/reins/reins/tool"
+)
+
+// boundTool is a tool with its spec as it was when the engine was made.
+type boundTool struct {
+	tool.Tool
+	spec   tool.Spec
+	schema *schema.Schema
+}
+
+var (
+	toolName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+	effects  = []tool.Effect{tool.Read, tool.Write, tool.Execute, tool.External}
+)
+
+func bindTools(tools []tool.Tool) (map[string]*boundTool, []event.Tool, error) {
+	bound := map[string]*boundTool{}
+	var recorded []event.Tool
+	for _, t := range tools {
+		if t == nil {
+			return nil, nil, errors.New("a tool is nil")
+		}
+		b := &boundTool{Tool: t, spec: t.Spec()}
+		if bound[b.spec.Name] != nil {
+			return nil, nil, fmt.Errorf("two tools are named %s; rename one", b.spec.Name)
+		}
+		if err := b.complete(); err != nil {
+			return nil, nil, fmt.Errorf("tool %q: %w", b.spec.Name, err)
+		}
+		bound[b.spec.Name] = b
+		recorded = append(recorded, b.definition())
+	}
+	return bound, recorded, nil
+}
+
+func (b *boundTool) complete() (err error) {
+	s := &b.spec
+	s.Effect = cmp.Or(s.Effect, tool.External)
+	switch {
+	case !toolName.MatchString(s.Name):
+		return errors.New("a name has 1 to 64 letters, digits, underscores and hyphens")
+	case !slices.Contains(effects, s.Effect):
+		return fmt.Errorf("unknown effect %q; %s", s.Effect, near.Hint(string(s.Effect), effects))
+	case s.Timeout < 0:
+		return errors.New("its timeout is negative")
+	}
+	parameters := cmp.Or(string(s.Parameters), `{"type":"object","properties":{}}`)
+	if b.schema, err = schema.Compile([]byte(parameters)); err != nil {
+		return fmt.Errorf("parameters: %w", err)
+	}
+	// The order of properties is kept: models read them in that order.
+	s.Parameters = compactJSON([]byte(parameters))
+	return nil
+}
+
+func (b *boundTool) definition() event.Tool {
+	s := b.spec
+	return event.Tool{
+		Tool:   model.Tool{Name: s.Name, Description: strings.ToValidUTF8(s.Description, "\ufffd"), Parameters: s.Parameters},
+		Effect: string(s.Effect), Labels: append([]string(nil), s.Labels...), Idempotent: s.Idempotent, ShellArgument: s.ShellArgument,
+	}
+}
+
+// rejection returns the event that turns a call down before any rule sees it,
+// or nil for a call that could run. Nothing is guessed at or repaired.
+func (e *Engine) rejection(c *facts.Call) *event.Event {
+	rejected := func(problem, format string, args ...any) *event.Event {
+		return &event.Event{
+			Envelope: event.Envelope{Type: event.CallRejected, Problem: problem},
+			Content:  event.Content{Text: e.clean(fmt.Sprintf(format, args...))},
+		}
+	}
+	t := e.tools[c.Name]
+	switch {
+	case t == nil:
+		return rejected(event.UnknownTool, "There is no tool %.64q; %s", c.Name, near.Hint(c.Name, slices.Collect(maps.Keys(e.tools))))
+	case c.Unreadable != nil:
+		return rejected(event.InvalidArguments, "The arguments cannot be read: %v. Send one JSON object.", c.Unreadable)
+	}
+	if err := t.schema.Check(c.Arguments); err != nil {
+		return rejected(event.InvalidArguments, "The arguments do not match the tool's schema: %v.", err)
+	}
+	return nil
+}
