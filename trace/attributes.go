@@ -1,0 +1,77 @@
+package trace
+
+import (
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/reins/reins/model"
+)
+
+// The GenAI semantic conventions, v0.1.0. The semconv module has no such names.
+const (
+	operationName  = attribute.Key("gen_ai.operation.name")
+	agentName      = attribute.Key("gen_ai.agent.name")
+	conversationID = attribute.Key("gen_ai.conversation.id")
+	providerName   = attribute.Key("gen_ai.provider.name")
+	requestModel   = attribute.Key("gen_ai.request.model")
+	responseID     = attribute.Key("gen_ai.response.id")
+	responseModel  = attribute.Key("gen_ai.response.model")
+	finishReasons  = attribute.Key("gen_ai.response.finish_reasons")
+	firstChunk     = attribute.Key("gen_ai.response.time_to_first_chunk")
+	toolName       = attribute.Key("gen_ai.tool.name")
+	toolCallID     = attribute.Key("gen_ai.tool.call.id")
+	toolType       = attribute.Key("gen_ai.tool.type")
+	serverAddress  = attribute.Key("server.address")
+	serverPort     = attribute.Key("server.port")
+	errorType      = attribute.Key("error.type")
+	httpStatus     = attribute.Key("http.response.status_code")
+)
+
+// What the conventions have no names for.
+const (
+	runID        = attribute.Key("reins.run.id")
+	runStatus    = attribute.Key("reins.run.status")
+	runDecision  = attribute.Key("reins.run.decision")
+	runRule      = attribute.Key("reins.run.rule")
+	runReason    = attribute.Key("reins.run.reason")
+	runHead      = attribute.Key("reins.run.head")
+	runSteps     = attribute.Key("reins.run.steps")
+	runToolCalls = attribute.Key("reins.run.tool_calls")
+
+	policyPoint    = attribute.Key("reins.policy.point")
+	policyDecision = attribute.Key("reins.policy.decision")
+	policyRule     = attribute.Key("reins.policy.rule")
+	policyReason   = attribute.Key("reins.policy.reason")
+	policyMode     = attribute.Key("reins.policy.mode")
+	policyDigest   = attribute.Key("reins.policy.digest")
+	policySource   = attribute.Key("reins.policy.source")
+	policyControls = attribute.Key("reins.policy.controls")
+
+	stepNumber     = attribute.Key("reins.step")
+	windowNumber   = attribute.Key("reins.window")
+	attemptNumber  = attribute.Key("reins.attempt")
+	modelPurpose   = attribute.Key("reins.model.purpose")
+	callID         = attribute.Key("reins.call.id")
+	callEffect     = attribute.Key("reins.call.effect")
+	callProblem    = attribute.Key("reins.call.problem")
+	questionID     = attribute.Key("reins.question.id")
+	replyKind      = attribute.Key("reins.reply.kind")
+	finalizerFixed = attribute.Key("reins.finalizer.fixed")
+)
+
+func usageAttributes(u model.Usage) []attribute.KeyValue {
+	var attributes []attribute.KeyValue
+	add := func(name string, n int) {
+		if n > 0 {
+			attributes = append(attributes, attribute.Int("gen_ai.usage."+name, n))
+		}
+	}
+	add("input_tokens", u.InputTokens)
+	add("output_tokens", u.OutputTokens)
+	add("cache_read.input_tokens", u.CacheReadTokens)
+	add("cache_write.input_tokens", u.CacheWriteTokens)
+	add("reasoning.output_tokens", u.ReasoningTokens)
+	if u.Estimated {
+		attributes = append(attributes, attribute.Bool("reins.usage.estimated", true))
+	}
+	return attributes
+}

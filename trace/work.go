@@ -1,0 +1,130 @@
+package trace
+
+import (
+	"cmp"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	oteltrace "go.opentelemetry.io/otel/trace"
+
+	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/model"
+	"github.com/reins/reins/taskstate"
+)
+
+func (f *follower) beginFinalizer(e *event.Event) {
+	if f.finalizer == nil {
+		f.finalizer = f.begin("finalizer", "", e, f.stretch.id)
+	}
+}
+
+// modelStarted begins a chat span, which covers the retries too.
+func (f *follower) modelStarted(e *event.Event) {
+	f.chatWork = e.Work
+	if f.chat != nil {
+		return
+	}
+	parent, m := f.stretch, f.setup.Model
+	if e.Purpose == model.ForFinalizer {
+		f.beginFinalizer(e)
+		parent = f.finalizer
+	}
+	f.chat = f.begin("chat", m.Name, e, parent.id)
+	f.chat.kind = oteltrace.SpanKindClient
+	f.chat.set(operationName.String("chat"), providerName.String(cmp.Or(m.Provider, "unknown")), requestModel.String(m.Name),
+		conversationID.String(f.run), modelPurpose.String(string(e.Purpose)), stepNumber.Int(e.Step))
+	if m.Host != "" {
+		f.chat.set(serverAddress.String(m.Host), serverPort.Int(m.Port))
+	}
+}
+
+func (f *follower) modelEnded(e *event.Event) {
+	s := f.chat
+	if s == nil {
+		return
+	}
+	if failure := e.Failure; failure != nil {
+		var status []attribute.KeyValue
+		if failure.Status != 0 {
+			status = append(status, httpStatus.Int(failure.Status))
+		}
+		if e.Retry {
+			s.note("retry", e.Time, append(status, attemptNumber.Int(e.Attempt), errorType.String(string(failure.Kind)))...)
+			return
+		}
+		s.set(status...)
+		s.failure = string(failure.Kind)
+	}
+	if r := e.Response; r != nil {
+		s.set(responseID.String(r.ID), responseModel.String(r.Model))
+		if reason := cmp.Or(r.RawStop, string(r.Stop)); reason != "" {
+			s.set(finishReasons.StringSlice([]string{reason}))
+		}
+		if r.FirstChunkMS > 0 {
+			s.set(firstChunk.Float64(float64(r.FirstChunkMS) / 1000))
+		}
+	}
+	s.set(usageAttributes(e.Usage)...)
+	f.end(&f.chat, e.Time)
+}
+
+func (f *follower) toolStarted(e *event.Event) {
+	s := f.begin("execute_tool", e.Tool, e, f.stretch.id)
+	s.set(operationName.String("execute_tool"), toolName.String(e.Tool), toolType.String("function"), toolCallID.String(e.ModelCall),
+		callID.String(e.Call), callEffect.String(e.Effect), stepNumber.Int(e.Step), attemptNumber.Int(e.Attempt))
+	f.tools[e.Work] = s
+}
+
+func (f *follower) toolEnded(e *event.Event) {
+	s := f.tools[e.Work]
+	delete(f.tools, e.Work)
+	switch {
+	case s == nil:
+	case e.Type == event.ToolLost:
+		s.failure = interrupted
+	case e.Failed:
+		s.failure = "tool_error"
+	}
+	f.end(&s, e.Time)
+}
+
+// decided gives a decision its span, if any rule spoke. The attributes are those
+// of the verdict that was enforced, or else of the first observed one; every
+// verdict is also an event.
+func (f *follower) decided(e *event.Event) {
+	if taskstate.Point(e.Point) == taskstate.AtWindow {
+		f.stretch.note("window", e.Time, stepNumber.Int(e.Step), windowNumber.Int(e.Window))
+	}
+	if len(e.Verdicts) == 0 {
+		return
+	}
+	lead := event.Verdict{Rule: e.Rule, Decision: e.Decision, Reason: e.Reason, Mode: string(taskstate.Enforce)}
+	if e.Rule == "" {
+		lead = e.Verdicts[0]
+	}
+	s := f.begin("policy", e.Point, e, f.stretch.id)
+	for _, v := range e.Verdicts {
+		s.note("verdict", e.Time, verdictAttributes(v)...)
+		if v.Rule == lead.Rule && v.Reason == lead.Reason {
+			lead.Source, lead.Controls = v.Source, v.Controls
+		}
+		if v.Reason == taskstate.PolicyError {
+			s.failure = v.Reason
+		}
+	}
+	s.set(verdictAttributes(lead)...)
+	s.set(policyPoint.String(e.Point), policyDigest.String(f.setup.Policy), stepNumber.Int(e.Step),
+		callID.String(e.Call), toolName.String(e.Tool))
+	f.end(&s, e.Time.Add(time.Duration(e.TookUS)*time.Microsecond))
+}
+
+func verdictAttributes(v event.Verdict) []attribute.KeyValue {
+	attributes := []attribute.KeyValue{
+		policyDecision.String(v.Decision), policyRule.String(v.Rule), policyReason.String(v.Reason),
+		policyMode.String(v.Mode), policySource.String(v.Source),
+	}
+	if len(v.Controls) > 0 {
+		attributes = append(attributes, policyControls.StringSlice(v.Controls))
+	}
+	return attributes
+}
