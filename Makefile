@@ -1,0 +1,25 @@
+GO ?= go
+# Extra flags for "go test", such as -race.
+TESTFLAGS ?=
+
+.PHONY: build demo test lint integration clean
+
+build:
+	@CGO_ENABLED=0 $(GO) build -o bin/reins ./cmd/reins
+
+# Statuses from 3 up are a rule's decision, which is what the demo is for.
+demo: build
+	@bin/reins run -c examples/demo/reins.yaml "Refund order 1042" || [ $$? -ge 3 ]
+
+test:
+	$(GO) test $(TESTFLAGS) ./...
+
+# The next two build the programs they need on first use, which takes minutes.
+lint:
+	.ci/lint
+
+integration:
+	REINS_TEST_JAEGER="$$(.ci/tool jaeger)" $(GO) test -tags integration -count=1 $(TESTFLAGS) ./integration/...
+
+clean:
+	rm -rf bin examples/*/.reins

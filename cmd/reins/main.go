@@ -1,0 +1,12 @@
+// Reins runs a tool-using LLM agent under rules written in Rego, and keeps a
+// record of every decision. Run "reins help" for its commands.
+package main
+
+import (
+	"os"
+	_ "time/tzdata" // rules can name a time zone on a machine that has no zone files
+
+	"github.com/reins/reins/internal/cli"
+)
+
+func main() { os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) }

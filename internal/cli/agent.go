@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/user"
+	"time"
+
+	"github.com/reins/reins/engine"
+	"github.com/reins/reins/internal/term"
+	"github.com/reins/reins/journal/sqlite"
+	"github.com/reins/reins/taskstate"
+	"github.com/reins/reins/trace"
+)
+
+// flushTime is how long a collector may hold up the exit.
+const flushTime = 1500 * time.Millisecond
+
+// agent is the configured engine, as run and resume use it.
+type agent struct {
+	*app
+	flags    *agentFlags
+	engine   *engine.Engine
+	store    *sqlite.Store
+	tracer   *trace.Tracer
+	timeline *timeline
+	// person is whoever is at the keyboard.
+	person engine.Input
+}
+
+// openAgent builds the agent. Only create lets it make a new store.
+func (a *app) openAgent(ctx context.Context, flags *agentFlags, create bool) (*agent, error) {
+	c, err := a.loadConfig()
+	if err != nil {
+		return nil, err
+	}
+	flags.apply(c)
+	settings, err := c.Engine()
+	if err != nil {
+		return nil, usageError(err)
+	}
+	g := &agent{app: a, flags: flags}
+	if g.store, err = openStore(ctx, c, create); err != nil {
+		return nil, err
+	}
+	settings.Store = g.store
+	if g.tracer, err = trace.FromEnv(ctx); err != nil {
+		a.warn("no trace will be sent: %v", err)
+	} else if g.tracer != nil {
+		settings.Tracer = g.tracer
+	}
+	if !flags.quiet && !a.json {
+		g.timeline = &timeline{out: a.stderr, paint: term.PainterFor(a.stderr), live: term.Is(a.stderr)}
+		settings.Observer = g.timeline.show
+	}
+	if g.engine, err = engine.New(settings); err != nil {
+		g.close()
+		return nil, usageError(err)
+	}
+
+	for _, warning := range settings.Policy.Warnings() {
+		a.warn("%s", warning)
+	}
+	if c.Model.Script != "" && !flags.quiet {
+		a.note("the model is scripted: its replies come from %s", c.Model.Script)
+	}
+	return g, nil
+}
+
+func (g *agent) close() {
+	if g.tracer != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), flushTime)
+		defer cancel()
+		if err := g.tracer.Shutdown(ctx); err != nil {
+			g.warn("the trace did not reach the collector (%v); check OTEL_EXPORTER_OTLP_ENDPOINT", err)
+		}
+	}
+	if err := g.store.Close(); err != nil {
+		g.warn("closing the store: %v", err)
+	}
+}
+
+// drive works on the run, asks its questions if there is someone to ask, and
+// reports how it stopped.
+func (g *agent) drive(ctx context.Context, run *engine.Run) error {
+	var keys *keyboard
+	if !g.json && !g.flags.noInput && term.CanRead(g.stdin) && term.Is(g.stderr) {
+		keys = listen(g.stdin)
+	}
+	for {
+		result, err := g.driveSteered(ctx, run, keys)
+		if err != nil {
+			return g.malfunction(result, err)
+		}
+		if keys == nil || result.Status != taskstate.WaitingUser {
+			return g.report(result)
+		}
+		reply, replied := g.prompt(ctx, keys, result.Question)
+		if !replied {
+			return g.report(result)
+		}
+		if err := g.send(ctx, run, reply); err != nil {
+			return err
+		}
+	}
+}
+
+// send gives the run an input from the person. A refusal is no error: the run's
+// result tells of it.
+func (g *agent) send(ctx context.Context, run *engine.Run, in engine.Input) error {
+	in.By, in.Roles = g.person.By, g.person.Roles
+	if err := run.Send(ctx, in); !errors.Is(err, engine.ErrRefused) {
+		return err
+	}
+	return nil
+}
+
+// localUser returns the name of the account that runs reins.
+func localUser() string {
+	if u, err := user.Current(); err == nil {
+		return u.Username
+	}
+	return os.Getenv("USER")
+}

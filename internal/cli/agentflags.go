@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/reins/reins/internal/config"
+	"github.com/reins/reins/internal/term"
+)
+
+// agentFlags override the config, for run and resume.
+type agentFlags struct {
+	set *pflag.FlagSet
+
+	model, baseURL, script, instructions string
+	workspace                            string
+	write, shell                         bool
+	policy                               []string
+	maxSteps, windowSteps, maxTokens     int
+	maxDuration                          time.Duration
+
+	quiet, noInput bool
+}
+
+func (f *agentFlags) register(cmd *cobra.Command) {
+	s := pflag.NewFlagSet("agent", pflag.ContinueOnError)
+	s.StringVarP(&f.model, "model", "m", "", "model `name` (default: the config's, then $REINS_MODEL)")
+	s.StringVar(&f.baseURL, "base-url", "", "`URL` of an OpenAI-compatible API (default: the config's, then $OPENAI_BASE_URL, then OpenAI)")
+	s.StringVar(&f.script, "script", "", "play the replies in this `file` in place of a model")
+	s.StringVar(&f.instructions, "instructions", "", "the system message")
+	s.StringVar(&f.workspace, "workspace", "", "`folder` for the file tools")
+	s.BoolVar(&f.write, "write", false, "offer the tools that write files")
+	s.BoolVar(&f.shell, "shell", false, "offer the shell tool")
+	s.StringArrayVarP(&f.policy, "policy", "p", nil, "a further `folder` or file of rules; can be repeated")
+	s.IntVar(&f.maxSteps, "max-steps", 0, "limit on the steps of a turn")
+	s.IntVar(&f.windowSteps, "window-steps", 0, "steps in a window")
+	s.IntVar(&f.maxTokens, "max-tokens", 0, "limit on the tokens of the run")
+	s.DurationVar(&f.maxDuration, "max-duration", 0, "limit on the working time of a turn, such as 10m")
+	f.set = s
+	cmd.Flags().AddFlagSet(s)
+	cmd.Flags().BoolVarP(&f.quiet, "quiet", "q", false, "show no progress")
+	cmd.Flags().BoolVar(&f.noInput, "no-input", false, "never prompt, even in a terminal")
+	cmd.MarkFlagsMutuallyExclusive("model", "script")
+	_ = cmd.MarkFlagDirname("workspace") // fails only for an unknown flag
+}
+
+func (f *agentFlags) apply(c *config.Config) {
+	if f.model != "" {
+		c.Model.Name, c.Model.Script = f.model, ""
+	}
+	if f.script != "" {
+		c.Model.Name, c.Model.Script = "", fromConfig(c, f.script)
+	}
+	c.Model.BaseURL = cmp.Or(f.baseURL, c.Model.BaseURL)
+	c.Instructions = cmp.Or(f.instructions, c.Instructions)
+
+	l := &c.Limits
+	l.MaxSteps, l.WindowSteps = cmp.Or(f.maxSteps, l.MaxSteps), cmp.Or(f.windowSteps, l.WindowSteps)
+	l.MaxTokens, l.MaxDuration = cmp.Or(f.maxTokens, l.MaxTokens), cmp.Or(f.maxDuration, l.MaxDuration)
+
+	for _, path := range f.policy {
+		c.Policy.Paths = append(c.PolicyPaths(), fromConfig(c, path))
+	}
+
+	// Without a config there is nowhere else to name tools, so the agent can read
+	// the working directory.
+	if c.Tools.Workspace == nil && (!c.Found() || f.workspace != "" || f.write || f.shell) {
+		c.Tools.Workspace = &config.Workspace{}
+	}
+	if w := c.Tools.Workspace; w != nil {
+		if f.workspace != "" {
+			w.Root = fromConfig(c, f.workspace)
+		}
+		if f.set.Changed("write") {
+			w.Write = f.write
+		}
+		if f.set.Changed("shell") {
+			w.Shell = f.shell
+		}
+	}
+}
+
+// words returns the flags that were given, for a command line that describes the
+// same agent.
+func (f *agentFlags) words() (words []string) {
+	f.set.VisitAll(func(flag *pflag.Flag) {
+		values := []string{flag.Value.String()}
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			values = list.GetSlice()
+		}
+		for _, value := range values {
+			if flag.Changed {
+				words = append(words, "--"+flag.Name+"="+term.Quote(value))
+			}
+		}
+	})
+	return words
+}

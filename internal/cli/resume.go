@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"cmp"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reins/reins/engine"
+	"github.com/reins/reins/taskstate"
+)
+
+type replyFlags struct {
+	approve, deny, answered bool
+	answer, why, question   string
+	as                      string
+	roles                   []string
+}
+
+func (a *app) resumeCommand() *cobra.Command {
+	var (
+		flags agentFlags
+		reply replyFlags
+	)
+	cmd := &cobra.Command{
+		Use:   "resume RUN",
+		Short: "Go on after a question, a stop or a crash",
+		Long: `Go on with a run after a question, a stop or a crash. RUN is its id, or enough of
+the start of it.
+
+An approval covers one question and one attempt. An answer in words goes to the
+model and approves no call; given to a completed run, it begins a new turn.
+
+The run goes on under the config, flags and policy of this command, and its record
+shows what has changed.`,
+		Example: `  reins resume k3x9 --question q1 --approve --as dana
+  reins resume k3x9 --deny --why "The order was never paid."
+  reins resume k3x9 --answer "Now do the same for order 1043."`,
+		Args:              oneArgument("the run's id"),
+		ValidArgsFunction: a.completeRun,
+		RunE: action(func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			reply.answered = cmd.Flags().Changed("answer")
+			if (reply.question != "" || reply.why != "") && !reply.approve && !reply.deny && !reply.answered {
+				return usagef("--question and --why go with a reply; add --approve, --deny or --answer")
+			}
+			g, err := a.openAgent(ctx, &flags, false)
+			if err != nil {
+				return err
+			}
+			defer g.close()
+			g.person = engine.Input{By: cmp.Or(reply.as, localUser()), Roles: reply.roles}
+			id, err := findRun(ctx, g.store, args[0])
+			if err != nil {
+				return err
+			}
+			run, err := g.engine.Open(ctx, id)
+			if err != nil {
+				return err
+			}
+			defer run.Close()
+			if in, ok := reply.input(run.Result()); ok {
+				if err := g.send(ctx, run, in); err != nil {
+					return err
+				}
+			}
+			return g.drive(ctx, run)
+		}),
+	}
+	flags.register(cmd)
+	f := cmd.Flags()
+	f.BoolVar(&reply.approve, "approve", false, "approve the open question")
+	f.BoolVar(&reply.deny, "deny", false, "deny the open question")
+	f.StringVar(&reply.answer, "answer", "", "answer the question in words, or send a stopped run a message")
+	f.StringVar(&reply.why, "why", "", "the reason for approving or denying, for the record")
+	f.StringVar(&reply.question, "question", "", "fail unless the open question has this `id`")
+	f.StringVar(&reply.as, "as", "", "your `name`, recorded as unauthenticated (default: your account)")
+	f.StringArrayVar(&reply.roles, "role", nil, "a `role` that you hold, recorded as unauthenticated; can be repeated")
+	cmd.MarkFlagsMutuallyExclusive("approve", "deny", "answer")
+	cmd.MarkFlagsMutuallyExclusive("why", "answer")
+	return cmd
+}
+
+// input returns what to send to a run in this state, if anything.
+func (f replyFlags) input(r engine.Result) (engine.Input, bool) {
+	in := engine.Input{Question: f.question, Text: cmp.Or(f.answer, f.why)}
+	if r.Question != nil {
+		in.Question = cmp.Or(in.Question, r.Question.ID)
+	}
+	switch {
+	case f.approve:
+		in.Kind = engine.Approve
+	case f.deny:
+		in.Kind = engine.Deny
+	case f.answered && in.Question != "":
+		in.Kind = engine.Answer
+	case f.answered:
+		in.Kind = engine.Message
+	case r.Status == taskstate.Blocked, r.Status == taskstate.Cancelled, r.Status == taskstate.Errored:
+		in.Kind = engine.Resume
+	}
+	return in, in.Kind != ""
+}

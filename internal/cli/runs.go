@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reins/reins/engine"
+	"github.com/reins/reins/internal/clip"
+	"github.com/reins/reins/journal"
+	"github.com/reins/reins/taskstate"
+)
+
+func (a *app) runsCommand() *cobra.Command {
+	var (
+		filter  journal.Filter
+		idsOnly bool
+	)
+	cmd := &cobra.Command{
+		Use:   "runs",
+		Short: "List the recorded runs, the latest first",
+		Example: `  reins runs
+  reins runs -n 5 --json`,
+		Args: cobra.NoArgs,
+		RunE: action(func(cmd *cobra.Command, _ []string) error {
+			results, damaged, err := a.listRuns(cmd.Context(), filter)
+			if err != nil {
+				return err
+			}
+			return errors.Join(a.printRuns(results, idsOnly), damaged)
+		}),
+	}
+	cmd.Flags().IntVarP(&filter.Limit, "limit", "n", 0, "list at most so many (default: all)")
+	cmd.Flags().BoolVarP(&idsOnly, "quiet", "q", false, "print only the ids")
+	return cmd
+}
+
+// listRuns goes on past a run that cannot be read, and names all such in damaged.
+func (a *app) listRuns(ctx context.Context, filter journal.Filter) (results []engine.Result, damaged, err error) {
+	results = []engine.Result{}
+	store, err := a.existingStore(ctx)
+	if errors.Is(err, errNoStore) {
+		return results, nil, nil
+	} else if err != nil {
+		return nil, nil, err
+	}
+	defer store.Close()
+	entries, err := store.List(ctx, filter)
+	for _, e := range entries {
+		r, err := engine.Replay(ctx, store, e.Run, nil)
+		if ctx.Err() != nil {
+			return nil, nil, ctx.Err()
+		} else if err != nil {
+			r, damaged = engine.Result{RunID: e.Run, Started: e.Started, Status: taskstate.Errored, Reason: "unreadable"}, errors.Join(damaged, err)
+		}
+		results = append(results, r)
+	}
+	return results, damaged, err
+}
+
+func (a *app) printRuns(results []engine.Result, idsOnly bool) error {
+	if a.json {
+		return a.printJSON(results)
+	}
+	if len(results) == 0 {
+		a.note("there are no such runs")
+		return nil
+	}
+	var b strings.Builder
+	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
+	if !idsOnly {
+		fmt.Fprintln(table, "RUN\tSTARTED\tSTATUS\tSTEPS\tCALLS\tGOAL")
+	}
+	for _, r := range results {
+		if idsOnly {
+			fmt.Fprintln(table, r.RunID)
+			continue
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\t%s\n",
+			r.RunID, r.Started.Local().Format(time.DateTime), outcome(r), r.Steps, r.ToolCalls, clip.Line(r.Goal, 50))
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	return a.print(b.String())
+}

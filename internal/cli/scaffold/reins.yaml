@@ -1,0 +1,26 @@
+name: assistant
+instructions: You help with the files in this folder. Be brief.
+
+model:
+  # A script plays prepared replies, so the first task needs no key.
+  script: replies.yaml
+  # For a real model, remove that line and fill these in:
+  # name: qwen3
+  # base_url: http://localhost:11434/v1   # leave out for OpenAI
+  # api_key_env: OPENAI_API_KEY           # leave out if the server needs no key
+
+limits:
+  window_steps: 10
+  max_steps: 80
+
+tools:
+  workspace: {root: ., write: true, shell: false}
+
+policy:
+  paths: [policy]
+  rules:
+    write_scope: {folder: out/}
+    repeated_calls: {limit: 3}
+
+# The record of every run. Keep this folder out of version control.
+store: .reins/reins.db

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reins/reins/internal/config"
+	"github.com/reins/reins/journal"
+	"github.com/reins/reins/journal/sqlite"
+)
+
+// errNoStore is for commands that only read: they leave no empty store behind.
+var errNoStore = errors.New("there is no store")
+
+func (a *app) loadConfig() (*config.Config, error) {
+	c, err := config.Load(a.configPath)
+	if err != nil {
+		return nil, usageError(err)
+	}
+	if a.storePath != "" {
+		c.Store = fromConfig(c, a.storePath)
+	}
+	return c, nil
+}
+
+// fromConfig rewrites a path given on the command line as the config would have
+// it.
+func fromConfig(c *config.Config, path string) string {
+	if c.Dir() == "." || strings.Contains(path, "://") {
+		return path
+	}
+	if abs, err := filepath.Abs(path); err == nil {
+		return abs
+	}
+	return path
+}
+
+func openStore(ctx context.Context, c *config.Config, create bool) (*sqlite.Store, error) {
+	path, err := c.StorePath()
+	if err != nil {
+		return nil, usageError(err)
+	}
+	if _, err := os.Stat(path); !create && errors.Is(err, os.ErrNotExist) {
+		return nil, &exitError{
+			status: exitUsage, err: fmt.Errorf("%w at %s", errNoStore, path),
+			hint: "name the config or the store that the run used, with -c or --store",
+		}
+	}
+	store, err := sqlite.Open(ctx, path)
+	if err != nil {
+		return nil, &exitError{
+			status: exitFailure, err: err,
+			hint: `the store is a SQLite file that you must be able to write; name another with --store or "store:" in the config`,
+		}
+	}
+	return store, nil
+}
+
+// existingStore opens the configured store for a command that adds no run.
+func (a *app) existingStore(ctx context.Context) (*sqlite.Store, error) {
+	c, err := a.loadConfig()
+	if err != nil {
+		return nil, err
+	}
+	return openStore(ctx, c, false)
+}
+
+// findRun returns the id of the one run that is, or starts with, prefix.
+func findRun(ctx context.Context, store journal.Lister, prefix string) (string, error) {
+	entries, err := store.List(ctx, journal.Filter{Prefix: prefix})
+	if err != nil {
+		return "", err
+	}
+	for _, e := range entries {
+		if e.Run == prefix || len(entries) == 1 && prefix != "" {
+			return e.Run, nil
+		}
+	}
+	err = fmt.Errorf("there is no run %q", prefix)
+	if len(entries) > 0 && prefix != "" {
+		err = fmt.Errorf("%d runs start with %q", len(entries), prefix)
+	}
+	return "", &exitError{status: exitUsage, err: err, hint: `"reins runs" lists them`}
+}
+
+// completeRun offers the latest runs to the shell.
+func (a *app) completeRun(cmd *cobra.Command, args []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	store, err := a.existingStore(cmd.Context())
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	defer store.Close()
+	var completions []cobra.Completion
+	if entries, err := store.List(cmd.Context(), journal.Filter{Prefix: prefix, Limit: 50}); err == nil && len(args) == 0 {
+		for _, e := range entries {
+			completions = append(completions, cobra.CompletionWithDesc(e.Run, e.Status))
+		}
+	}
+	return completions, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+}

@@ -1,0 +1,67 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"github.com/reins/reins/engine"
+	"github.com/reins/reins/internal/textfile"
+	"github.com/reins/reins/policy"
+	"github.com/reins/reins/taskstate"
+)
+
+// Engine builds the engine's config, all but its store, observer and tracer.
+func (c *Config) Engine() (engine.Config, error) {
+	l, p := c.Limits, c.Model.Prices
+	e := engine.Config{
+		Name: cmp.Or(c.Name, "agent"), Instructions: c.Instructions,
+		Prices: engine.Prices{Input: p.Input, Output: p.Output, CacheRead: p.CacheRead, CacheWrite: p.CacheWrite},
+		Limits: engine.Limits{
+			WindowSteps: l.WindowSteps, MaxSteps: l.MaxSteps, MaxTokens: l.MaxTokens, MaxCost: l.MaxCost, MaxDuration: l.MaxDuration,
+			MaxAttempts: c.Model.MaxAttempts, ModelTimeout: c.Model.Timeout, ToolTimeout: l.ToolTimeout,
+			MaxReplyBytes: l.MaxReplyBytes, MaxCalls: l.MaxCalls, MaxResultBytes: l.MaxResultBytes, MaxJSONDepth: l.MaxJSONDepth,
+		},
+		Secrets: c.secrets(),
+	}
+	var err error
+	if e.Policy, err = policy.Load(c.PolicyConfig()); err != nil {
+		return e, err
+	}
+	if e.Model, err = c.buildModel(c.Model, "model"); err != nil {
+		return e, err
+	}
+	e.Tools, err = c.buildTools()
+	return e, err
+}
+
+// PolicyConfig returns what to load the policy with.
+func (c *Config) PolicyConfig() policy.Config {
+	p := policy.Config{Paths: c.PolicyPaths(), Dir: c.Dir(), Timeout: c.Limits.DecisionTimeout, Rules: map[string]policy.Rule{}}
+	for name, r := range c.Policy.Rules {
+		p.Rules[name] = policy.Rule{Mode: taskstate.Mode(r.Mode), Settings: r.Settings, Source: c.where("policy", "rules", name)}
+	}
+	return p
+}
+
+// PolicyPaths returns the configured paths. With none configured it returns the
+// conventional folder, if that holds Rego that is meant for Reins.
+func (c *Config) PolicyPaths() []string {
+	if c.Policy.Paths != nil {
+		return c.Policy.Paths
+	}
+	var paths []string
+	// The trailing separator makes the walk follow a link to the folder.
+	_ = filepath.WalkDir(c.resolve(defaultPolicy)+string(filepath.Separator), func(path string, _ fs.DirEntry, _ error) error {
+		if !strings.HasSuffix(path, ".rego") {
+			return nil
+		}
+		if text, err := textfile.Read(path); err != nil || bytes.Contains(text, []byte("reins")) {
+			paths = []string{defaultPolicy}
+		}
+		return nil
+	})
+	return paths
+}

@@ -1,0 +1,178 @@
+// Package config reads reins.yaml and builds what it describes.
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/reins/reins/internal/yamlfile"
+)
+
+// The conventional names, relative to the config's folder.
+const (
+	DefaultFile   = "reins.yaml"
+	DefaultStore  = ".reins/reins.db"
+	defaultPolicy = "policy"
+)
+
+// Config is the content of reins.yaml.
+type Config struct {
+	Name         string `yaml:"name"`
+	Instructions string `yaml:"instructions"`
+	Model        Model  `yaml:"model"`
+	Limits       Limits `yaml:"limits"`
+	Tools        Tools  `yaml:"tools"`
+	Policy       Policy `yaml:"policy"`
+	Store        string `yaml:"store"`
+
+	// path is where the file is or would be, and doc is nil if it is not there.
+	path string
+	doc  *yamlfile.Document
+}
+
+// Model names a model, or a script that stands in for one.
+type Model struct {
+	Name        string        `yaml:"name"`
+	BaseURL     string        `yaml:"base_url"`
+	APIKeyEnv   string        `yaml:"api_key_env"`
+	Stream      *bool         `yaml:"stream"`
+	Temperature *float64      `yaml:"temperature"`
+	MaxTokens   int           `yaml:"max_tokens"`
+	MaxAttempts int           `yaml:"max_attempts" min:"1"`
+	Timeout     time.Duration `yaml:"timeout"`
+	Prices      Prices        `yaml:"prices"`
+	Script      string        `yaml:"script"`
+}
+
+// Prices are per million tokens.
+type Prices struct {
+	Input      float64 `yaml:"input"`
+	Output     float64 `yaml:"output"`
+	CacheRead  float64 `yaml:"cache_read"`
+	CacheWrite float64 `yaml:"cache_write"`
+}
+
+// Limits are those of the engine.
+type Limits struct {
+	WindowSteps     int           `yaml:"window_steps" min:"1"`
+	MaxSteps        int           `yaml:"max_steps" min:"1"`
+	MaxTokens       int           `yaml:"max_tokens"`
+	MaxCost         float64       `yaml:"max_cost"`
+	MaxDuration     time.Duration `yaml:"max_duration"`
+	ToolTimeout     time.Duration `yaml:"tool_timeout"`
+	DecisionTimeout time.Duration `yaml:"decision_timeout"`
+	MaxReplyBytes   int           `yaml:"max_reply_bytes" min:"1"`
+	MaxCalls        int           `yaml:"max_calls" min:"1"`
+	MaxResultBytes  int           `yaml:"max_result_bytes" min:"1"`
+	MaxJSONDepth    int           `yaml:"max_json_depth" min:"1"`
+}
+
+// Tools lists what the agent can do.
+type Tools struct {
+	Workspace *Workspace `yaml:"workspace"`
+	Commands  []Command  `yaml:"commands"`
+}
+
+// Workspace is a folder for the file tools.
+type Workspace struct {
+	Root         string        `yaml:"root"`
+	Write        bool          `yaml:"write"`
+	Shell        bool          `yaml:"shell"`
+	ShellTimeout time.Duration `yaml:"shell_timeout"`
+	Protect      []string      `yaml:"protect"`
+}
+
+// Command is a program offered as a tool.
+type Command struct {
+	Name        string            `yaml:"name" required:"true"`
+	Description string            `yaml:"description"`
+	Run         []string          `yaml:"run" required:"true"`
+	Parameters  yamlfile.JSON     `yaml:"parameters"`
+	Env         map[string]string `yaml:"env"`
+	Traits      `yaml:",inline"`
+}
+
+// Traits are what rules are told about a tool, and its timeout.
+type Traits struct {
+	Effect     string        `yaml:"effect" oneof:"read write execute external"`
+	Labels     []string      `yaml:"labels"`
+	Idempotent *bool         `yaml:"idempotent"`
+	Timeout    time.Duration `yaml:"timeout"`
+}
+
+// Policy says where the rules are and how they are set.
+type Policy struct {
+	Paths []string        `yaml:"paths"`
+	Rules map[string]Rule `yaml:"rules"`
+}
+
+// Rule is a rule's mode, with its settings beside it.
+type Rule struct {
+	Mode     string                   `yaml:"mode" oneof:"enforce observe off"`
+	Settings map[string]yamlfile.JSON `yaml:",inline"`
+}
+
+// Load reads the config at path. With no path it reads [DefaultFile], and gives
+// an empty config if there is none.
+func Load(path string) (*Config, error) {
+	c := &Config{path: cmp.Or(path, DefaultFile)}
+	doc, err := yamlfile.Read(c.path)
+	switch missing := errors.Is(err, fs.ErrNotExist); {
+	case missing && path == "":
+		// Going on without its rules is not what its author meant.
+		if _, err := os.Stat("reins.yml"); err == nil {
+			return nil, errors.New("reins.yml is not read by default; rename it to reins.yaml, or name it with -c")
+		}
+		return c, nil
+	case missing:
+		return nil, fmt.Errorf(`there is no config file %s; check the path, or write one with "reins init"`, path)
+	case err != nil:
+		return nil, err
+	}
+	c.doc = doc
+	return c, doc.Decode(c)
+}
+
+// Found reports whether the config came from a file.
+func (c *Config) Found() bool { return c.doc != nil }
+
+// Dir returns the folder where the config's relative paths start.
+func (c *Config) Dir() string { return filepath.Dir(c.path) }
+
+// resolve returns a path of the config as one from the working directory.
+func (c *Config) resolve(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(c.Dir(), path)
+}
+
+// where returns file:line of a key, or "" without a file.
+func (c *Config) where(key ...any) string {
+	if c.doc == nil {
+		return ""
+	}
+	return c.doc.Where(key...)
+}
+
+// at returns err with the place of the key that caused it.
+func (c *Config) at(err error, key ...any) error {
+	if err == nil || c.doc == nil {
+		return err
+	}
+	return fmt.Errorf("%s: %w", c.where(key...), err)
+}
+
+// StorePath returns the path of the SQLite file.
+func (c *Config) StorePath() (string, error) {
+	if scheme, _, isURL := strings.Cut(c.Store, "://"); isURL {
+		return "", c.at(fmt.Errorf("store: %s:// is not supported; give the path of a SQLite file", scheme), "store")
+	}
+	return c.resolve(cmp.Or(c.Store, DefaultStore)), nil
+}

@@ -1,0 +1,73 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/reins/reins/model"
+	"github.com/reins/reins/model/openai"
+	"github.com/reins/reins/model/script"
+)
+
+const defaultKeyEnv = "OPENAI_API_KEY"
+
+var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+func getenv(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+
+// keyVariables names the variables that hold API keys.
+func (c *Config) keyVariables() []string {
+	return slices.Compact([]string{defaultKeyEnv, cmp.Or(c.Model.APIKeyEnv, defaultKeyEnv)})
+}
+
+func (c *Config) secrets() []string {
+	var secrets []string
+	for _, name := range c.keyVariables() {
+		secrets = append(secrets, getenv(name))
+	}
+	return secrets
+}
+
+// buildModel builds m, which stands in the config at key.
+func (c *Config) buildModel(m Model, key ...any) (model.Model, error) {
+	if m.Script != "" {
+		if m.Name != "" {
+			return nil, c.at(errors.New("the model has both a name and a script; keep one"), key...)
+		}
+		s, err := script.Load(c.resolve(m.Script))
+		if errors.Is(err, os.ErrNotExist) {
+			err = c.at(fmt.Errorf("there is no script %s; check the path", c.resolve(m.Script)), append(key, "script")...)
+		}
+		return s, err
+	}
+
+	name := cmp.Or(m.Name, getenv("REINS_MODEL"), getenv("OPENAI_MODEL"))
+	if name == "" {
+		return nil, errors.New(`no model is named; pass --model NAME, set REINS_MODEL or model.name in ` + c.path + `, or start from "reins init"`)
+	}
+	keyEnv := cmp.Or(m.APIKeyEnv, defaultKeyEnv)
+	if !variableName.MatchString(keyEnv) {
+		// It is not quoted, since it may be the key.
+		return nil, c.at(errors.New("api_key_env takes the name of an environment variable, not the key itself"), append(key, "api_key_env")...)
+	}
+	settings := openai.Config{
+		Name: name, BaseURL: cmp.Or(m.BaseURL, getenv("OPENAI_BASE_URL")), APIKey: getenv(keyEnv),
+		Stream: m.Stream == nil || *m.Stream, Temperature: m.Temperature, MaxTokens: m.MaxTokens,
+	}
+	client, err := openai.New(settings)
+	switch {
+	case err != nil:
+		return nil, c.at(err, key...)
+	case settings.APIKey != "":
+	case m.APIKeyEnv != "":
+		return nil, fmt.Errorf("there is no API key: %s is not set; export it, or drop api_key_env if the server needs no key", keyEnv)
+	case client.Describe().Host == "api.openai.com":
+		return nil, fmt.Errorf("there is no API key: %s is not set; export it, or name another server with --base-url", keyEnv)
+	}
+	return client, nil
+}

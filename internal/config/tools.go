@@ -1,0 +1,93 @@
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/reins/reins/internal/schema"
+	"github.com/reins/reins/journal/sqlite"
+	"github.com/reins/reins/tool"
+	"github.com/reins/reins/tool/command"
+	"github.com/reins/reins/tool/workspace"
+)
+
+func (c *Config) buildTools() ([]tool.Tool, error) {
+	var tools []tool.Tool
+	if w := c.Tools.Workspace; w != nil {
+		root := c.resolve(cmp.Or(w.Root, "."))
+		protect, err := c.protected(root)
+		if err != nil {
+			return nil, err
+		}
+		tools, err = workspace.New(workspace.Config{
+			Root: root, Write: w.Write, Shell: w.Shell, ShellTimeout: w.ShellTimeout,
+			Protect: append(protect, w.Protect...), HideEnv: c.keyVariables(),
+		})
+		if err != nil {
+			return nil, c.at(err, "tools", "workspace")
+		}
+	}
+	for i, cmd := range c.Tools.Commands {
+		t, err := c.buildCommand(cmd)
+		if err != nil {
+			return nil, c.at(err, "tools", "commands", i)
+		}
+		tools = append(tools, t)
+	}
+	return tools, nil
+}
+
+func (c *Config) buildCommand(cmd Command) (tool.Tool, error) {
+	spec := cmd.apply(tool.Spec{Name: cmd.Name, Description: cmd.Description, Parameters: json.RawMessage(cmd.Parameters)})
+	if spec.Parameters != nil {
+		if _, err := schema.Compile(spec.Parameters); err != nil {
+			return nil, fmt.Errorf("parameters of %s: %w", cmd.Name, err)
+		}
+	}
+	return command.New(command.Config{Spec: spec, Run: cmd.Run, Dir: c.Dir(), Env: cmd.Env, HideEnv: c.keyVariables()})
+}
+
+// apply returns spec with the traits that are set.
+func (t Traits) apply(spec tool.Spec) tool.Spec {
+	spec.Effect, spec.Timeout = cmp.Or(tool.Effect(t.Effect), spec.Effect), cmp.Or(t.Timeout, spec.Timeout)
+	spec.Labels = append(spec.Labels, t.Labels...)
+	if t.Idempotent != nil {
+		spec.Idempotent = *t.Idempotent
+	}
+	return spec
+}
+
+// protected returns, as absolute paths, what governs and records the agent and so
+// must be out of its reach.
+func (c *Config) protected(root string) ([]string, error) {
+	store, err := c.StorePath()
+	if err != nil {
+		return nil, err
+	}
+	paths := append(sqlite.Files(store), c.path, c.resolve(".reins"), c.resolve(".env"),
+		filepath.Join(root, DefaultFile), filepath.Join(root, ".reins"), filepath.Join(root, ".env"))
+	for _, path := range c.PolicyPaths() {
+		paths = append(paths, c.resolve(path))
+	}
+	if c.Model.Script != "" {
+		paths = append(paths, c.resolve(c.Model.Script))
+	}
+	// Whoever can write a tool's program can do anything that the tool could. Of
+	// the arguments, the first is often the script that an interpreter runs.
+	for _, cmd := range c.Tools.Commands {
+		for _, arg := range cmd.Run[:min(2, len(cmd.Run))] {
+			if info, err := os.Stat(c.resolve(arg)); err == nil && info.Mode().IsRegular() {
+				paths = append(paths, c.resolve(arg))
+			}
+		}
+	}
+	for i := range paths {
+		if paths[i], err = filepath.Abs(paths[i]); err != nil {
+			return nil, err
+		}
+	}
+	return paths, nil
+}
