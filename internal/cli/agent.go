@@ -35,7 +35,9 @@ func (a *app) openAgent(ctx context.Context, flags *agentFlags, create bool) (*a
 	if err != nil {
 		return nil, err
 	}
-	flags.apply(c)
+	if err := flags.apply(c); err != nil {
+		return nil, usageError(err)
+	}
 	settings, err := c.Engine()
 	if err != nil {
 		return nil, usageError(err)

@@ -2,6 +2,9 @@ package cli
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -47,14 +50,40 @@ func (f *agentFlags) register(cmd *cobra.Command) {
 	_ = cmd.MarkFlagDirname("workspace") // fails only for an unknown flag
 }
 
-func (f *agentFlags) apply(c *config.Config) {
+// check rejects the limits that would otherwise pass for "not given".
+func (f *agentFlags) check() error {
+	for _, limit := range []struct {
+		flag     string
+		positive bool
+	}{
+		{"max-steps", f.maxSteps > 0}, {"window-steps", f.windowSteps > 0},
+		{"max-tokens", f.maxTokens > 0}, {"max-duration", f.maxDuration > 0},
+	} {
+		if f.set.Changed(limit.flag) && !limit.positive {
+			return fmt.Errorf("--%s must be above 0; leave it out for its default", limit.flag)
+		}
+	}
+	return nil
+}
+
+func (f *agentFlags) apply(c *config.Config) error {
+	if err := f.check(); err != nil {
+		return err
+	}
 	if f.model != "" {
 		c.Model.Name, c.Model.Script = f.model, ""
 	}
 	if f.script != "" {
 		c.Model.Name, c.Model.Script = "", fromConfig(c, f.script)
+		c.SetBy("--script", "model.script")
 	}
-	c.Model.BaseURL = cmp.Or(f.baseURL, c.Model.BaseURL)
+	if f.baseURL != "" {
+		if c.Model.Script != "" {
+			return errors.New("--base-url does nothing for a scripted model; name a model with --model")
+		}
+		c.Model.BaseURL = f.baseURL
+		c.SetBy("--base-url", "model.base_url")
+	}
 	c.Instructions = cmp.Or(f.instructions, c.Instructions)
 
 	l := &c.Limits
@@ -73,6 +102,7 @@ func (f *agentFlags) apply(c *config.Config) {
 	if w := c.Tools.Workspace; w != nil {
 		if f.workspace != "" {
 			w.Root = fromConfig(c, f.workspace)
+			c.SetBy("--workspace", "tools.workspace")
 		}
 		if f.set.Changed("write") {
 			w.Write = f.write
@@ -81,6 +111,7 @@ func (f *agentFlags) apply(c *config.Config) {
 			w.Shell = f.shell
 		}
 	}
+	return nil
 }
 
 // words returns the flags that were given, for a command line that describes the
@@ -90,6 +121,10 @@ func (f *agentFlags) words() (words []string) {
 		values := []string{flag.Value.String()}
 		if list, ok := flag.Value.(pflag.SliceValue); ok {
 			values = list.GetSlice()
+		}
+		// A URL's user and query may be credentials, and hints end up in logs.
+		if flag.Name == "base-url" && strings.ContainsAny(f.baseURL, "@?") {
+			values = []string{"URL"}
 		}
 		for _, value := range values {
 			if flag.Changed {

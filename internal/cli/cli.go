@@ -41,6 +41,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	tidyHelp(root)
 	cmd, err := root.ExecuteContextC(ctx)
 	return a.exitStatus(cmd, err)
 }
@@ -94,7 +95,7 @@ func (a *app) print(text string) error {
 // tell writes a labelled line of diagnostics.
 func (a *app) tell(style term.Style, label, text string) {
 	p := term.PainterFor(a.stderr)
-	fmt.Fprintf(a.stderr, "%s %s\n", p.Paint(style, label+":"), p.Paint(term.Plain, strings.ReplaceAll(text, "\n", "\n  ")))
+	fmt.Fprintf(a.stderr, "%s %s\n", p.Paint(style, label+":"), p.Paint(term.Plain, strings.NewReplacer("\n\n", "\n  ", "\n", "\n  ").Replace(text)))
 }
 
 func (a *app) warn(format string, args ...any) {

@@ -119,6 +119,8 @@ func (g *agent) nextMove(r engine.Result) string {
 		return fmt.Sprintf("reply with: %s --question %s --approve (or --deny, or --answer TEXT)", resume, r.Question.ID)
 	case r.Status == taskstate.Cancelled, r.Status == taskstate.Errored:
 		return "go on with: " + resume
+	case r.Status == taskstate.Completed && r.Partial && !g.flags.quiet:
+		return "give it another turn with: " + resume + " --answer TEXT"
 	case r.Status != taskstate.Blocked:
 		return ""
 	case r.Error != nil && cures[r.Error.Kind] != "":

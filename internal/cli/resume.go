@@ -62,6 +62,8 @@ shows what has changed.`,
 				if err := g.send(ctx, run, in); err != nil {
 					return err
 				}
+			} else if run.Result().Status == taskstate.Completed {
+				a.note("the run was completed already; --answer TEXT begins a new turn")
 			}
 			return g.drive(ctx, run)
 		}),

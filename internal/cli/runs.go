@@ -28,6 +28,9 @@ func (a *app) runsCommand() *cobra.Command {
   reins runs -n 5 --json`,
 		Args: cobra.NoArgs,
 		RunE: action(func(cmd *cobra.Command, _ []string) error {
+			if filter.Limit < 0 {
+				return usagef("--limit is negative; leave it out to list every run")
+			}
 			results, damaged, err := a.listRuns(cmd.Context(), filter)
 			if err != nil {
 				return err
@@ -68,7 +71,7 @@ func (a *app) printRuns(results []engine.Result, idsOnly bool) error {
 		return a.printJSON(results)
 	}
 	if len(results) == 0 {
-		a.note("there are no such runs")
+		a.note("no run is recorded yet")
 		return nil
 	}
 	var b strings.Builder

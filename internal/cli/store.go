@@ -25,6 +25,7 @@ func (a *app) loadConfig() (*config.Config, error) {
 	}
 	if a.storePath != "" {
 		c.Store = fromConfig(c, a.storePath)
+		c.SetBy("--store", "store")
 	}
 	return c, nil
 }

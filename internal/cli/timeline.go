@@ -36,6 +36,8 @@ type timeline struct {
 	midLine  bool
 	// call is the one that the last lines were about.
 	call string
+	// said is the text of the latest step, which the history has shown.
+	said string
 }
 
 func (t *timeline) justStreamed(text string) bool {
@@ -95,6 +97,7 @@ func (t *timeline) stepEnded(e engine.Event) {
 	// Away from a terminal, the answer is about to go to standard output.
 	if t.streamed.Len() == 0 && (t.history || e.Calls > 0) {
 		t.quote(term.Plain, e.Text)
+		t.said = e.Text
 	}
 	if e.Error != nil && t.history {
 		t.line(term.Red, "  "+t.short(e.Error.Error()))
@@ -197,7 +200,9 @@ func (t *timeline) stopped(e engine.Event) {
 	if !strings.Contains(r.Answer, r.Message) && !r.Partial {
 		t.quote(term.Plain, r.Message)
 	}
-	t.quote(term.Plain, r.Answer)
+	if strings.TrimSpace(r.Answer) != strings.TrimSpace(t.said) {
+		t.quote(term.Plain, r.Answer)
+	}
 }
 
 func (t *timeline) stamped(e engine.Event, text string) string {

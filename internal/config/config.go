@@ -34,6 +34,8 @@ type Config struct {
 	// path is where the file is or would be, and doc is nil if it is not there.
 	path string
 	doc  *yamlfile.Document
+	// flags maps a dotted key to the flag that replaced its value.
+	flags map[string]string
 }
 
 // Model names a model, or a script that stands in for one.
@@ -121,7 +123,10 @@ type Rule struct {
 // Load reads the config at path. With no path it reads [DefaultFile], and gives
 // an empty config if there is none.
 func Load(path string) (*Config, error) {
-	c := &Config{path: cmp.Or(path, DefaultFile)}
+	c := &Config{path: cmp.Or(path, DefaultFile), flags: map[string]string{}}
+	if info, err := os.Stat(c.path); err == nil && info.IsDir() {
+		return nil, fmt.Errorf("%s is a folder; name the config file, such as %s", c.path, filepath.Join(c.path, DefaultFile))
+	}
 	doc, err := yamlfile.Read(c.path)
 	switch missing := errors.Is(err, fs.ErrNotExist); {
 	case missing && path == "":
@@ -161,9 +166,16 @@ func (c *Config) where(key ...any) string {
 	return c.doc.Where(key...)
 }
 
+// SetBy notes that a flag has replaced the value at a dotted key, so that an error
+// about it names the flag and not a line of the file.
+func (c *Config) SetBy(flag, key string) { c.flags[key] = flag }
+
 // at returns err with the place of the key that caused it.
 func (c *Config) at(err error, key ...any) error {
-	if err == nil || c.doc == nil {
+	if flag := c.flags[strings.ReplaceAll(strings.TrimSpace(fmt.Sprintln(key...)), " ", ".")]; flag != "" {
+		return fmt.Errorf("%s: %w", flag, err)
+	}
+	if c.doc == nil {
 		return err
 	}
 	return fmt.Errorf("%s: %w", c.where(key...), err)

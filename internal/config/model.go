@@ -16,7 +16,11 @@ import (
 
 const defaultKeyEnv = "OPENAI_API_KEY"
 
-var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+var (
+	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	// Some providers' keys are also valid names, but no name has so long a word.
+	keyLike = regexp.MustCompile(`[A-Za-z0-9]{24}`)
+)
 
 func getenv(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
@@ -51,7 +55,7 @@ func (c *Config) buildModel(m Model, key ...any) (model.Model, error) {
 		return nil, errors.New(`no model is named; pass --model NAME, set REINS_MODEL or model.name in ` + c.path + `, or start from "reins init"`)
 	}
 	keyEnv := cmp.Or(m.APIKeyEnv, defaultKeyEnv)
-	if !variableName.MatchString(keyEnv) {
+	if !variableName.MatchString(keyEnv) || getenv(keyEnv) == "" && keyLike.MatchString(keyEnv) {
 		// It is not quoted, since it may be the key.
 		return nil, c.at(errors.New("api_key_env takes the name of an environment variable, not the key itself"), append(key, "api_key_env")...)
 	}
@@ -61,6 +65,10 @@ func (c *Config) buildModel(m Model, key ...any) (model.Model, error) {
 	}
 	client, err := openai.New(settings)
 	switch {
+	case err != nil && m.BaseURL == "" && !usableURL(name, settings.BaseURL):
+		return nil, fmt.Errorf("OPENAI_BASE_URL: %w", err)
+	case err != nil && !usableURL(name, settings.BaseURL):
+		return nil, c.at(err, append(key, "base_url")...)
 	case err != nil:
 		return nil, c.at(err, key...)
 	case settings.APIKey != "":
@@ -70,4 +78,10 @@ func (c *Config) buildModel(m Model, key ...any) (model.Model, error) {
 		return nil, fmt.Errorf("there is no API key: %s is not set; export it, or name another server with --base-url", keyEnv)
 	}
 	return client, nil
+}
+
+// usableURL tells an error of the client about its base URL from its other errors.
+func usableURL(name, baseURL string) bool {
+	_, err := openai.New(openai.Config{Name: name, BaseURL: baseURL})
+	return err == nil
 }

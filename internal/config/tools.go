@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/reins/reins/internal/schema"
 	"github.com/reins/reins/journal/sqlite"
@@ -32,6 +33,9 @@ func (c *Config) buildTools() ([]tool.Tool, error) {
 	}
 	for i, cmd := range c.Tools.Commands {
 		t, err := c.buildCommand(cmd)
+		if err == nil && slices.ContainsFunc(tools, func(other tool.Tool) bool { return other.Spec().Name == cmd.Name }) {
+			err = fmt.Errorf("there is a tool named %s already; rename this one", cmd.Name)
+		}
 		if err != nil {
 			return nil, c.at(err, "tools", "commands", i)
 		}
@@ -71,6 +75,10 @@ func (c *Config) protected(root string) ([]string, error) {
 		filepath.Join(root, DefaultFile), filepath.Join(root, ".reins"), filepath.Join(root, ".env"))
 	for _, path := range c.PolicyPaths() {
 		paths = append(paths, c.resolve(path))
+	}
+	// Rules written into the conventional folder would govern the next run.
+	if c.Policy.Paths == nil && c.Tools.Workspace.Write && c.resolve(defaultPolicy) != filepath.Clean(root) {
+		paths = append(paths, c.resolve(defaultPolicy))
 	}
 	if c.Model.Script != "" {
 		paths = append(paths, c.resolve(c.Model.Script))

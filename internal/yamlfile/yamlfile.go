@@ -39,6 +39,10 @@ func Read(path string) (*Document, error) {
 // Parse is Read for text that is at hand.
 func Parse(path string, text []byte) (*Document, error) {
 	d := &Document{path: path, root: &yaml.Node{Kind: yaml.MappingNode, Line: 1}}
+	if at := noBreakIndent.FindIndex(text); at != nil {
+		line := 1 + bytes.Count(text[:at[0]], []byte("\n"))
+		return nil, fmt.Errorf("%s:%d: the line has a no-break space at its start; indent with plain spaces", path, line)
+	}
 	dec := yaml.NewDecoder(bytes.NewReader(text))
 	for first := true; ; first = false {
 		var doc yaml.Node
@@ -60,12 +64,17 @@ func Parse(path string, text []byte) (*Document, error) {
 	}
 }
 
-var linePrefix = regexp.MustCompile(`(?m)^\s*(?:yaml: )?line (\d+):`)
+var (
+	linePrefix = regexp.MustCompile(`(?m)^\s*(?:yaml: )?line (\d+):`)
+	tabIndent  = regexp.MustCompile(`(?m)^ *\t`)
+	// Text copied from a web page is often indented with these.
+	noBreakIndent = regexp.MustCompile(`(?m)^\x{a0}`)
+)
 
 // located puts the YAML library's error in the form file:line: message.
 func (d *Document) located(err error, text []byte) error {
 	message := strings.TrimPrefix(err.Error(), "yaml: unmarshal errors:\n")
-	if bytes.Contains(text, []byte("\n\t")) {
+	if tabIndent.Match(text) {
 		message += " (YAML is indented with spaces, not tabs)"
 	}
 	if !linePrefix.MatchString(message) {

@@ -2,8 +2,10 @@ package script
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/reins/reins/internal/yamlfile"
 	"github.com/reins/reins/model"
@@ -69,9 +71,28 @@ func Load(path string) (*Model, error) {
 	if len(file.Replies) == 0 {
 		return nil, fmt.Errorf(`%s: the script has no replies; add a list such as "replies: [{text: Hello.}]"`, path)
 	}
+	if err := checkCases(slices.Concat(file.Replies, file.Finalizer, file.Controller, file.Summary), false); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
 	m := New(Script{Replies: convert(file.Replies), Finalizer: convert(file.Finalizer), Controller: convert(file.Controller), Summary: convert(file.Summary)})
 	m.name = "script:" + filepath.Base(path)
 	return m, nil
+}
+
+// checkCases rejects a condition that would be ignored, or would always hold.
+func checkCases(replies []replyFile, areCases bool) error {
+	for _, r := range replies {
+		switch {
+		case areCases && r.When == "":
+			return errors.New("a case needs when: the text that makes it apply")
+		case !areCases && r.When != "":
+			return fmt.Errorf("when belongs in a case; write cases: [{when: %q, ...}] under a reply", r.When)
+		}
+		if err := checkCases(r.Cases, true); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func convert(files []replyFile) []Reply {
