@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"fmt"
 	"slices"
 	"sync"
 
@@ -129,7 +130,7 @@ func tag(m *ast.Module, r *rule) {
 		head.Key = ast.ArrayTerm(ast.IntNumberTerm(n), head.Key).SetLocation(head.Key.Location)
 		if !tagged[point] {
 			tagged[point] = true
-			plain := ast.MustParseRule(point + " contains v[1] if { some v in " + string(head.Name) + " }")
+			plain := ast.MustParseRule(fmt.Sprintf("%s contains %[2]spair[1] if { some %[2]spair in %[2]s%[1]s }", point, taggedPrefix))
 			ast.WalkNodes(plain, func(n ast.Node) bool {
 				n.SetLoc(def.Location)
 				return false

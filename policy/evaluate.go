@@ -58,8 +58,11 @@ func (p *Policy) evaluate(queries []query, point taskstate.Point, input *ast.Ter
 
 	var verdicts []taskstate.Verdict
 	for _, q := range queries {
+		// OPA's index passes over a definition whose operand has the wrong type,
+		// where evaluating it would fail. That must not hide a user's mistake.
 		results, err := topdown.NewQuery(q.body).WithCompiler(p.compiler).WithStore(p.store).WithTransaction(txn).
-			WithInput(input).WithCancel(deadline).WithStrictBuiltinErrors(true).WithMetrics(metrics.NoOp()).Run(ctx)
+			WithIndexing(q.rule.builtin).WithInput(input).WithCancel(deadline).WithStrictBuiltinErrors(true).
+			WithMetrics(metrics.NoOp()).Run(ctx)
 		switch {
 		case deadline.Cancelled():
 			return append(verdicts, q.failure(q.definitions[0].source, fmt.Sprintf("the decision took more than %s", p.timeout)))
@@ -95,15 +98,18 @@ func (q query) verdict(tagged *ast.Array, point taskstate.Point) taskstate.Verdi
 }
 
 func (q query) evaluationFailure(point taskstate.Point, err error) taskstate.Verdict {
-	source, message := q.definitions[0].source, err.Error()
+	source, kind, message := q.definitions[0].source, "an error", err.Error()
 	if e, ok := errors.AsType[*topdown.Error](err); ok {
-		message = e.Message
+		kind, message = e.Code, e.Message
 		if e.Location != nil {
 			source = at(e.Location)
 		}
 	}
-	if function, _, detailed := strings.Cut(message, ":"); detailed && !mayQuote(point) {
-		message = function + " failed (the details are left out, as they may quote what is being judged)"
+	if !mayQuote(point) {
+		if function, _, _ := strings.Cut(message, ":"); ast.BuiltinMap[function] != nil {
+			kind = function + " failed"
+		}
+		message = kind + " (the details are left out, as they may quote what is being judged)"
 	}
 	return q.failure(source, clip.Line(message, 300))
 }
@@ -121,7 +127,7 @@ func readVerdict(value ast.Value, point taskstate.Point, quote bool) (taskstate.
 	var v taskstate.Verdict
 	object, ok := value.(ast.Object)
 	if !ok {
-		return v, fmt.Errorf("it is a %s, not an object with decision and reason", ast.ValueName(value))
+		return v, fmt.Errorf("it has the type %s, and must be an object with decision and reason", ast.ValueName(value))
 	}
 	fields := []*string{(*string)(&v.Decision), &v.Reason, &v.Message, &v.ApproverRole}
 	err := object.Iter(func(key, value *ast.Term) error {
@@ -134,7 +140,7 @@ func readVerdict(value ast.Value, point taskstate.Point, quote bool) (taskstate.
 		case i < 0:
 			return fmt.Errorf("an unknown key; %s", near.Hint(string(name), verdictKeys))
 		case !isText:
-			return fmt.Errorf("%s is a %s, not a string", verdictKeys[i], ast.ValueName(value.Value))
+			return fmt.Errorf("%s has the type %s, and must be a string", verdictKeys[i], ast.ValueName(value.Value))
 		}
 		*fields[i] = strings.ToValidUTF8(string(text), "\ufffd")
 		return nil

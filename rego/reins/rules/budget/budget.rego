@@ -37,4 +37,7 @@ before_step contains {"decision": "continue", "reason": "budget_nearly_spent", "
 	warning := sprintf("Steps left: %d. Finish what matters most, then answer.", [steps.limit - steps.used])
 }
 
-_spent := sprintf("The limit on %s (%v) has been reached.", [input.exhausted, input.state.budget[input.exhausted].limit])
+_spent := sprintf("The limit on %s (%v%s) has been reached.", [input.exhausted, limit, unit]) if {
+	limit := input.state.budget[input.exhausted].limit
+	unit := object.get({"duration": " seconds"}, input.exhausted, "")
+}
