@@ -1,0 +1,96 @@
+package sqlite
+
+import (
+	"database/sql"
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/reins/reins/internal/storetest"
+	"github.com/reins/reins/journal"
+)
+
+func open(t *testing.T, path string) *Store {
+	t.Helper()
+	s, err := Open(t.Context(), path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { s.Close() })
+	return s
+}
+
+func TestConformance(t *testing.T) {
+	storetest.Run(t, func(t *testing.T) storetest.Store { return open(t, filepath.Join(t.TempDir(), "odd #% name.db")) })
+}
+
+func TestIsDurableAndPrivate(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "new", "reins.db")
+	s := open(t, path)
+	if err := storetest.Acquire(t, s, "a").Append(t.Context(), storetest.Batch("a", journal.Head{}, "{}")); err != nil {
+		t.Fatal(err)
+	}
+	var mode string
+	var synchronous int
+	err := s.writer.QueryRow("SELECT * FROM pragma_journal_mode, pragma_synchronous").Scan(&mode, &synchronous)
+	if err != nil || mode != "wal" || synchronous != 2 {
+		t.Errorf("journal_mode %s, synchronous %d: %v", mode, synchronous, err)
+	}
+	for _, name := range append(Files(path), filepath.Dir(path)) {
+		if info, err := os.Stat(name); err == nil && info.Mode().Perm()&0o077 != 0 && runtime.GOOS != "windows" {
+			t.Errorf("%s has the mode %s", name, info.Mode())
+		}
+	}
+}
+
+func TestEpochFencesAHolderThatLostItsLock(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "reins.db")
+	old, first := storetest.Acquire(t, open(t, path), "a"), storetest.Batch("a", journal.Head{}, "{}")
+	if err := errors.Join(old.Append(t.Context(), first), os.RemoveAll(leaseDir(path))); err != nil {
+		t.Fatal(err)
+	}
+	storetest.Acquire(t, open(t, path), "a")
+	if err := old.Append(t.Context(), storetest.Batch("a", first.Records[0].Head(), "{}")); !errors.Is(err, journal.ErrStale) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestManyCreateAtOnce(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "reins.db")
+	var wg sync.WaitGroup
+	for range 8 {
+		wg.Go(func() {
+			s, err := Open(t.Context(), path)
+			if err == nil {
+				err = s.Close()
+			}
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	wg.Wait()
+}
+
+func TestRefusesFilesThatAreNotItsOwn(t *testing.T) {
+	for want, setup := range map[string]string{
+		"another program's database": "CREATE TABLE theirs (x)",
+		"upgrade Reins":              "PRAGMA application_id = 0x5265696e; PRAGMA user_version = 99",
+	} {
+		path := filepath.Join(t.TempDir(), "reins.db")
+		db, err := sql.Open("sqlite", path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := db.Exec(setup); errors.Join(err, db.Close()) != nil {
+			t.Fatal(err)
+		}
+		if _, err := Open(t.Context(), path); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}

@@ -1,0 +1,145 @@
+package trace_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/google/go-cmp/cmp"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+	oteltrace "go.opentelemetry.io/otel/trace"
+
+	"github.com/reins/reins/engine"
+	"github.com/reins/reins/journal"
+	"github.com/reins/reins/model"
+	"github.com/reins/reins/model/script"
+	"github.com/reins/reins/policy"
+	"github.com/reins/reins/tool"
+	"github.com/reins/reins/trace"
+)
+
+const marker = "MARKER"
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// collector keeps its spans through a shutdown.
+type collector struct{ *tracetest.InMemoryExporter }
+
+func (collector) Shutdown(context.Context) error { return nil }
+
+// tree returns spans as indented lines, with the attributes that tell the story.
+func tree(spans tracetest.SpanStubs, parent oteltrace.SpanID, indent string) (lines []string) {
+	for _, s := range spans {
+		if s.Parent.SpanID() != parent {
+			continue
+		}
+		line := indent + s.Name
+		for _, a := range s.Attributes {
+			switch a.Key {
+			case "reins.run.status", "reins.policy.decision", "reins.policy.rule", "reins.policy.reason", "reins.policy.mode":
+				line += " " + a.Value.AsString()
+			}
+		}
+		if s.Status.Code == codes.Error {
+			line += " !" + s.Status.Description
+		}
+		lines = append(append(lines, line), tree(spans, s.SpanContext.SpanID(), indent+"  ")...)
+	}
+	return lines
+}
+
+func TestOneTraceAcrossProcesses(t *testing.T) {
+	ctx, spans, store := t.Context(), collector{tracetest.NewInMemoryExporter()}, new(journal.Memory)
+	rules := must(policy.Load(policy.Config{Paths: []string{"r.rego"}, FS: fstest.MapFS{"r.rego": {Data: []byte(`package reins.rules.money
+before_tool contains {"decision": "refuse", "reason": "big", "message": input.call.arguments.note} if input.call.index == 0
+before_tool contains {"decision": "ask_user", "reason": "small", "message": input.call.arguments.note}`)}}}))
+	var toolParent string
+	pay := tool.Func(tool.Spec{Name: "pay"}, func(ctx context.Context, _ map[string]string) (string, error) {
+		toolParent = tool.CallFrom(ctx).TraceParent
+		return "", errors.New(marker)
+	})
+	call := model.Call{ID: "call " + marker, Name: "pay", Arguments: `{"note": "` + marker + `"}`}
+	process := func(work func(*engine.Engine) *engine.Run) engine.Result {
+		tracer := trace.New(spans)
+		e := must(engine.New(engine.Config{
+			Name: "clerk", Policy: rules, Store: store, Tracer: tracer, Tools: []tool.Tool{pay}, Limits: engine.Limits{MaxSteps: 1},
+			Model: script.New(script.Script{Replies: []script.Reply{{Reply: model.Reply{Text: marker, Calls: []model.Call{call, call, {Name: marker}}}}}}),
+		}))
+		result := must(work(e).Drive(ctx))
+		if err := tracer.Shutdown(ctx); err != nil {
+			t.Fatal(err)
+		}
+		return result
+	}
+	paused := process(func(e *engine.Engine) *engine.Run { return must(e.Start(ctx, engine.Task{Goal: marker})) })
+	process(func(e *engine.Engine) *engine.Run {
+		run := must(e.Open(ctx, paused.RunID))
+		return must(run, run.Send(ctx, engine.Input{Kind: engine.Approve, Question: "q1", Text: marker}))
+	})
+
+	want := []string{
+		"invoke_agent clerk waiting_user",
+		"  chat script",
+		"  policy before_tool refuse money big enforce",
+		"  policy before_tool ask_user money small enforce",
+		"  wait_user",
+		"  invoke_agent clerk completed",
+		"    policy before_tool continue money approved enforce",
+		"    execute_tool pay !tool_error",
+		"    policy tool_error continue tool_errors tool_result_errors enforce",
+		"    policy budget finalize budget execution_budget_exhausted enforce",
+		"    finalizer",
+		"      chat script",
+	}
+	got := spans.GetSpans()
+	if diff := cmp.Diff(want, tree(got, oteltrace.SpanID{}, "")); diff != "" || len(got) != len(want) {
+		t.Errorf("%d spans (-want +got):\n%s", len(got), diff)
+	}
+	for _, s := range got {
+		if text := fmt.Sprintf("%+v", s); strings.Contains(text, marker) || s.SpanContext.TraceID().String() != paused.TraceID {
+			t.Errorf("a span has content, or another trace id: %s", text)
+		}
+		if own := fmt.Sprintf("00-%s-%s-01", paused.TraceID, s.SpanContext.SpanID()); s.Name == "execute_tool pay" && own != toolParent {
+			t.Errorf("the tool got %s, and its span is %s", toolParent, own)
+		}
+	}
+}
+
+func TestFromEnv(t *testing.T) {
+	const endpoint = "OTEL_EXPORTER_OTLP_ENDPOINT=http://127.0.0.1:1 "
+	for env, want := range map[string]string{
+		"":                                     "off",
+		endpoint:                               "on",
+		endpoint + "OTEL_SDK_DISABLED=TRUE":    "off",
+		endpoint + "OTEL_TRACES_EXPORTER=none": "off",
+		endpoint + "OTEL_EXPORTER_OTLP_PROTOCOL=grpc":   "on",
+		endpoint + "OTEL_EXPORTER_OTLP_PROTOCOL=thrift": "error",
+		"OTEL_EXPORTER_OTLP_ENDPOINT=localhost:4318":    "error",
+	} {
+		t.Run(env, func(t *testing.T) {
+			t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "")
+			for pair := range strings.FieldsSeq(env) {
+				name, value, _ := strings.Cut(pair, "=")
+				t.Setenv(name, value)
+			}
+			got := "off"
+			if tracer, err := trace.FromEnv(t.Context()); err != nil {
+				got = "error"
+			} else if tracer != nil && tracer.Shutdown(t.Context()) == nil {
+				got = "on"
+			}
+			if got != want {
+				t.Errorf("got %s, want %s", got, want)
+			}
+		})
+	}
+}
