@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -35,15 +36,15 @@ type project struct {
 	env         []string
 }
 
-// newProject copies a folder of testdata.
-func newProject(t *testing.T, name string) *project {
+// newProject starts from a copy of files.
+func newProject(t *testing.T, files fs.FS) *project {
 	t.Helper()
 	binary, err := buildReins()
 	if err != nil {
 		t.Fatal(err)
 	}
 	p := &project{t: t, binary: binary, dir: t.TempDir(), env: []string{"PATH=" + os.Getenv("PATH")}}
-	if err := os.CopyFS(p.dir, os.DirFS(filepath.Join("testdata", name))); err != nil {
+	if err := os.CopyFS(p.dir, files); err != nil {
 		t.Fatal(err)
 	}
 	return p

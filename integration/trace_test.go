@@ -32,7 +32,7 @@ func TestStreamedRunWithARefusal(t *testing.T) {
 	j := startJaeger(t)
 	for _, protocol := range []string{"http/protobuf", "grpc"} {
 		t.Run(protocol, func(t *testing.T) {
-			p := newProject(t, "shop")
+			p := newProject(t, os.DirFS("testdata/shop"))
 			p.setenv(j.env(protocol)...)
 			player := p.play(streamedCalls, streamedAnswer)
 			r := p.result(0, "run", gate("get_product_name", "refuse"), "A confidential goal")
@@ -87,7 +87,7 @@ func TestPausedRunIsOneTrace(t *testing.T) {
 	j := startJaeger(t)
 	for _, protocol := range []string{"http/protobuf", "grpc"} {
 		t.Run(protocol, func(t *testing.T) {
-			p := newProject(t, "shop")
+			p := newProject(t, os.DirFS("testdata/shop"))
 			p.setenv(j.env(protocol)...)
 			turnStreamingOff(t, p)
 			player := p.play(plainCall, plainAnswer)
@@ -136,7 +136,7 @@ func turnStreamingOff(t *testing.T, p *project) {
 
 func TestSearchByRule(t *testing.T) {
 	j := startJaeger(t)
-	p := newProject(t, "shop")
+	p := newProject(t, os.DirFS("testdata/shop"))
 	p.setenv(j.env("http/protobuf")...)
 	p.play(plainCall, plainAnswer, plainCall)
 
@@ -162,7 +162,7 @@ invoke_agent shop
 
 func TestPolicyErrorIsAnErrorSpan(t *testing.T) {
 	j := startJaeger(t)
-	p := newProject(t, "shop")
+	p := newProject(t, os.DirFS("testdata/shop"))
 	p.setenv(j.env("http/protobuf")...)
 	p.play(plainCall, plainAnswer)
 
