@@ -27,6 +27,8 @@ type agent struct {
 	timeline *timeline
 	// person is whoever is at the keyboard.
 	person engine.Input
+	// questionShown says that the open question is on the screen already.
+	questionShown bool
 }
 
 // openAgent builds the agent. Only create lets it make a new store.
@@ -98,8 +100,12 @@ func (g *agent) drive(ctx context.Context, run *engine.Run) error {
 		if keys == nil || result.Status != taskstate.WaitingUser {
 			return g.report(result)
 		}
+		if result.Message != "" {
+			g.note("%s", result.Message) // why the last reply was refused
+		}
 		reply, replied := g.prompt(ctx, keys, result.Question)
 		if !replied {
+			g.questionShown = term.Is(g.stdout)
 			return g.report(result)
 		}
 		if err := g.send(ctx, run, reply); err != nil {

@@ -19,6 +19,7 @@ func (g *agent) report(r engine.Result) error {
 	switch streamed := g.timeline != nil && g.timeline.justStreamed(r.Answer) && term.Is(g.stdout); {
 	case g.json:
 		err = g.printJSON(r)
+	case g.questionShown:
 	case r.Question != nil:
 		err = g.print(questionText(r.Question) + "\n")
 	case r.Answer != "" && !streamed:

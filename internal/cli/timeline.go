@@ -53,7 +53,7 @@ func (t *timeline) show(e engine.Event) {
 	case engine.Started:
 		t.heading(e, "run "+e.RunID)
 		if t.history {
-			t.quote(term.Plain, e.Text)
+			t.quote(e.Text)
 		}
 	case engine.Configured:
 		t.line(term.Dim, "  "+e.Text)
@@ -64,6 +64,9 @@ func (t *timeline) show(e engine.Event) {
 		t.heading(e, fmt.Sprintf("step %d", e.Step))
 	case engine.TextDelta:
 		if t.live {
+			if t.streamed.Len() == 0 {
+				t.endLine() // of the reasoning
+			}
 			t.streamed.WriteString(e.Text)
 			t.stream(term.Plain, e.Text)
 		}
@@ -72,6 +75,7 @@ func (t *timeline) show(e engine.Event) {
 			t.stream(term.Dim, e.Text)
 		}
 	case engine.Retrying:
+		t.streamed.Reset()
 		t.line(term.Yellow, "  "+t.short(e.Error.Error())+"; trying again")
 	case engine.StepEnded:
 		t.stepEnded(e)
@@ -82,6 +86,7 @@ func (t *timeline) show(e engine.Event) {
 	case engine.CallEnded:
 		t.callEnded(e)
 	case engine.Finalizing:
+		t.streamed.Reset()
 		t.heading(e, "writing a closing answer")
 	case engine.Received:
 		t.received(e)
@@ -96,7 +101,7 @@ func (t *timeline) stepEnded(e engine.Event) {
 	t.endLine()
 	// Away from a terminal, the answer is about to go to standard output.
 	if t.streamed.Len() == 0 && (t.history || e.Calls > 0) {
-		t.quote(term.Plain, e.Text)
+		t.quote(e.Text)
 		t.said = e.Text
 	}
 	if e.Error != nil && t.history {
@@ -166,7 +171,7 @@ func (t *timeline) callEnded(e engine.Event) {
 	}
 	if t.full {
 		t.line(style, "    "+label+":")
-		t.quote(term.Plain, e.Text)
+		t.quote(e.Text)
 		return
 	}
 	t.line(style, "    "+label+": "+t.short(e.Text))
@@ -183,7 +188,7 @@ func (t *timeline) received(e engine.Event) {
 	}
 	t.heading(e, text)
 	if t.history {
-		t.quote(term.Plain, in.Text)
+		t.quote(in.Text)
 	}
 }
 
@@ -195,13 +200,13 @@ func (t *timeline) stopped(e engine.Event) {
 	t.call = ""
 	t.line(statusStyle(r.Status), t.stamped(e, outcome(*r)+" · "+totals(*r)))
 	if r.Question != nil {
-		t.quote(term.Plain, r.Question.ID+": "+questionText(r.Question))
+		t.quote(r.Question.ID+": "+questionText(r.Question))
 	}
 	if !strings.Contains(r.Answer, r.Message) && !r.Partial {
-		t.quote(term.Plain, r.Message)
+		t.quote(r.Message)
 	}
 	if strings.TrimSpace(r.Answer) != strings.TrimSpace(t.said) {
-		t.quote(term.Plain, r.Answer)
+		t.quote(r.Answer)
 	}
 }
 
@@ -230,9 +235,9 @@ func (t *timeline) line(style term.Style, text string) {
 	fmt.Fprintln(t.out, t.paint.Paint(style, strings.ReplaceAll(text, "\n", `\n`)))
 }
 
-func (t *timeline) quote(style term.Style, text string) {
+func (t *timeline) quote(text string) {
 	t.endLine()
-	t.stream(style, strings.TrimSpace(text))
+	t.stream(term.Plain, strings.TrimSpace(text))
 	t.endLine()
 }
 

@@ -39,9 +39,10 @@ func Read(path string) (*Document, error) {
 // Parse is Read for text that is at hand.
 func Parse(path string, text []byte) (*Document, error) {
 	d := &Document{path: path, root: &yaml.Node{Kind: yaml.MappingNode, Line: 1}}
-	if at := noBreakIndent.FindIndex(text); at != nil {
-		line := 1 + bytes.Count(text[:at[0]], []byte("\n"))
-		return nil, fmt.Errorf("%s:%d: the line has a no-break space at its start; indent with plain spaces", path, line)
+	for _, p := range pasteFaults {
+		if at := p.pattern.FindIndex(text); at != nil {
+			return nil, fmt.Errorf("%s:%d: %s", path, 1+bytes.Count(text[:at[1]], []byte("\n")), p.message)
+		}
 	}
 	dec := yaml.NewDecoder(bytes.NewReader(text))
 	for first := true; ; first = false {
@@ -67,9 +68,17 @@ func Parse(path string, text []byte) (*Document, error) {
 var (
 	linePrefix = regexp.MustCompile(`(?m)^\s*(?:yaml: )?line (\d+):`)
 	tabIndent  = regexp.MustCompile(`(?m)^ *\t`)
-	// Text copied from a web page is often indented with these.
-	noBreakIndent = regexp.MustCompile(`(?m)^\x{a0}`)
 )
+
+// pasteFaults come with text copied from a web page or a chat. YAML misreads them,
+// or rejects them with words that do not help.
+var pasteFaults = []struct {
+	pattern *regexp.Regexp
+	message string
+}{
+	{regexp.MustCompile(`(?m)^(?:[ -]*[a-z_]+:)?\x{a0}`), "the line has a no-break space; replace it with a plain one"},
+	{regexp.MustCompile("(?m)^```"), "the line is a Markdown fence; remove it"},
+}
 
 // located puts the YAML library's error in the form file:line: message.
 func (d *Document) located(err error, text []byte) error {

@@ -73,6 +73,8 @@ func TestErrorsNameTheLineAndTheCause(t *testing.T) {
 		"items:\n\t- id: a":             "spaces, not tabs",
 		"items:\n  \t- id: a":           "spaces, not tabs",
 		"items:\n\u00a0\u00a0- id: a":   "f.yaml:2: the line has a no-break space",
+		"name:\u00a0a":                  "f.yaml:1: the line has a no-break space",
+		"```yaml\nname: a\n```":         "f.yaml:1: the line is a Markdown fence",
 		"free: .inf":                    "f.yaml:1: JSON has no value such as .inf",
 		"free: &a [*a]":                 "contains itself",
 		"steps: x\ncost: y":             "not \"x\"\nf.yaml:2: cost",
