@@ -200,7 +200,7 @@ func (t *timeline) stopped(e engine.Event) {
 	t.call = ""
 	t.line(statusStyle(r.Status), t.stamped(e, outcome(*r)+" · "+totals(*r)))
 	if r.Question != nil {
-		t.quote(r.Question.ID+": "+questionText(r.Question))
+		t.quote(r.Question.ID + ": " + questionText(r.Question))
 	}
 	if !strings.Contains(r.Answer, r.Message) && !r.Partial {
 		t.quote(r.Message)
