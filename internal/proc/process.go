@@ -1,7 +1,7 @@
 // Package proc runs child processes that see no secret of ours, cannot reach
 // the terminal and do not outlive their use.
 //
-// [Run] serves one tool call. A long-lived child needs only [Environ] and
+// [Run] serves one tool call. A long-lived child needs only [Command.Cmd] and
 // [Start]. None of this is a sandbox: a child has the rights of its user.
 package proc
 

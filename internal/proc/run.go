@@ -44,9 +44,7 @@ func Run(ctx context.Context, c Command) (string, error) {
 		return "", err
 	}
 	call := tool.CallFrom(ctx)
-	cmd := exec.Command(c.Args[0], c.Args[1:]...)
-	cmd.Dir = c.Dir
-	cmd.Env = c.environ(call)
+	cmd := c.Cmd(call)
 
 	var stdin, stdout, stderr pipe
 	for _, p := range []*pipe{&stdin, &stdout, &stderr} {
@@ -92,6 +90,14 @@ func Run(ctx context.Context, c Command) (string, error) {
 	default:
 		return "", out.failure(err)
 	}
+}
+
+// Cmd returns c without its streams, for [Start]. A child that serves no one call
+// takes the zero Call.
+func (c Command) Cmd(call tool.Call) *exec.Cmd {
+	cmd := exec.Command(c.Args[0], c.Args[1:]...)
+	cmd.Dir, cmd.Env = c.Dir, c.environ(call)
+	return cmd
 }
 
 func (c Command) environ(call tool.Call) []string {
