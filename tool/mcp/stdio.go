@@ -1,0 +1,168 @@
+package mcp
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/reins/reins/internal/proc"
+	"github.com/reins/reins/tool"
+)
+
+const (
+	// drainTime is how long the pipes are read after the program has ended. Only a
+	// descendant that escaped can keep them open that long.
+	drainTime = time.Second
+	// writeTime is how long a write may go on after its context has ended.
+	writeTime = 500 * time.Millisecond
+)
+
+// program is a link to a child process, and the SDK's connection over it. The
+// SDK's own would ignore the context while a full pipe blocks a write, and give
+// EOF for every way of dying.
+type program struct {
+	process               *proc.Process
+	stdin, stdout, stderr *os.File
+	writing               sync.Mutex
+	lines                 *bufio.Scanner
+	limit                 int
+	output                tail
+	// ended is closed when the process has exited and output is complete.
+	ended chan struct{}
+}
+
+func startProgram(command proc.Command, limit int) (link, error) {
+	var r, w [3]*os.File
+	for i := range r {
+		var err error
+		if r[i], w[i], err = os.Pipe(); err != nil {
+			closeAll(append(r[:i:i], w[:i]...)...)
+			return nil, err
+		}
+	}
+	defer closeAll(r[0], w[1], w[2])
+	p := &program{stdin: w[0], stdout: r[1], stderr: r[2], limit: limit, ended: make(chan struct{})}
+	cmd := command.Cmd(tool.Call{})
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = r[0], w[1], w[2]
+	var err error
+	if p.process, err = proc.Start(cmd); err != nil {
+		closeAll(p.stdin, p.stdout, p.stderr)
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pathErr.Err // the path is not the model's to know
+		}
+		return nil, err
+	}
+	p.lines = bufio.NewScanner(p.stdout)
+	p.lines.Buffer(nil, limit)
+	go p.watch()
+	return p, nil
+}
+
+func (p *program) watch() {
+	var reading sync.WaitGroup
+	reading.Go(func() { _, _ = io.Copy(&p.output, p.stderr) })
+	_ = p.process.Wait()
+	time.AfterFunc(drainTime, func() { closeAll(p.stdout, p.stderr) })
+	reading.Wait()
+	close(p.ended)
+}
+
+func (p *program) sever() {
+	p.process.Kill()
+	<-p.ended
+	closeAll(p.stdin, p.stdout, p.stderr)
+}
+
+func (p *program) aside() string { return p.output.String() }
+
+func (p *program) Connect(context.Context) (sdk.Connection, error) { return p, nil }
+
+func (p *program) SessionID() string { return "" }
+
+// Close asks the program to exit, and kills it if it does not. That ends a Read.
+func (p *program) Close() error {
+	closeAll(p.stdin)
+	time.AfterFunc(grace, p.process.Kill)
+	return nil
+}
+
+func (p *program) Read(context.Context) (jsonrpc.Message, error) {
+	for p.lines.Scan() {
+		line := bytes.TrimSpace(p.lines.Bytes())
+		if !bytes.HasPrefix(line, []byte("{")) {
+			// Banners and logs do not belong here, but servers print them.
+			fmt.Fprintf(&p.output, "%s\n", line)
+			continue
+		}
+		message, err := jsonrpc.DecodeMessage(bytes.Clone(line))
+		if err != nil {
+			fmt.Fprintf(&p.output, "%s\n", line)
+			return nil, p.stop(errors.New("it wrote something other than JSON-RPC to standard output"))
+		}
+		return message, nil
+	}
+	if errors.Is(p.lines.Err(), bufio.ErrTooLong) {
+		return nil, p.stop(tooLarge(p.limit))
+	}
+	return nil, p.exit()
+}
+
+func (p *program) Write(ctx context.Context, message jsonrpc.Message) error {
+	line, err := jsonrpc.EncodeMessage(message)
+	if err != nil {
+		return err
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	// Nothing can follow half a message, so a program that does not read must go.
+	written := make(chan struct{})
+	defer close(written)
+	defer context.AfterFunc(ctx, func() {
+		select {
+		case <-written:
+		case <-time.After(writeTime):
+			p.sever()
+		}
+	})()
+	p.writing.Lock()
+	defer p.writing.Unlock()
+	if _, err := p.stdin.Write(append(line, '\n')); err != nil {
+		return p.exit()
+	}
+	return nil
+}
+
+func (p *program) stop(why error) error {
+	p.sever()
+	return brokenError{why}
+}
+
+// exit says how the program ended, once it has closed a pipe.
+func (p *program) exit() error {
+	select {
+	case <-p.ended:
+	case <-time.After(grace):
+		return p.stop(errors.New("it closed its standard input or output"))
+	}
+	if err := p.process.Wait(); err != nil {
+		return brokenError{fmt.Errorf("it exited (%w)", err)}
+	}
+	return brokenError{errors.New("it exited")}
+}
+
+func closeAll(files ...*os.File) {
+	for _, f := range files {
+		_ = f.Close()
+	}
+}
