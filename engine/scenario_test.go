@@ -84,7 +84,11 @@ func (s *scenario) printf(format string, args ...any) {
 func (s *scenario) engine() *engine.Engine {
 	file := must(config.Load(filepath.Join(s.dir, s.config)))
 	file.Model.Script = "replies.yaml"
-	c := must(file.Engine())
+	c, servers, err := file.Engine(s.t.Context())
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	s.t.Cleanup(func() { _ = servers.Close() })
 	b := &bench{before: s.hook}
 	c.Tools, c.Store, c.Observer = append(c.Tools, b.tools()...), s.store, s.observe
 	c.Model = &watched{t: s.t, Model: c.Model, before: func(ctx context.Context, req model.Request) {

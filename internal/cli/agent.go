@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"os/user"
 	"time"
@@ -23,6 +24,7 @@ type agent struct {
 	flags    *agentFlags
 	engine   *engine.Engine
 	store    *sqlite.Store
+	servers  io.Closer
 	tracer   *trace.Tracer
 	timeline *timeline
 	// person is whoever is at the keyboard.
@@ -40,12 +42,16 @@ func (a *app) openAgent(ctx context.Context, flags *agentFlags, create bool) (*a
 	if err := flags.apply(c); err != nil {
 		return nil, usageError(err)
 	}
-	settings, err := c.Engine()
+	settings, servers, err := c.Engine(ctx)
+	if err != nil && ctx.Err() != nil {
+		return nil, &exitError{status: exitCancelled}
+	}
 	if err != nil {
 		return nil, usageError(err)
 	}
-	g := &agent{app: a, flags: flags}
+	g := &agent{app: a, flags: flags, servers: servers}
 	if g.store, err = openStore(ctx, c, create); err != nil {
+		_ = servers.Close()
 		return nil, err
 	}
 	settings.Store = g.store
@@ -73,6 +79,9 @@ func (a *app) openAgent(ctx context.Context, flags *agentFlags, create bool) (*a
 }
 
 func (g *agent) close() {
+	if err := g.servers.Close(); err != nil {
+		g.warn("closing the MCP servers: %v", err)
+	}
 	if g.tracer != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), flushTime)
 		defer cancel()

@@ -3,6 +3,8 @@ package config
 import (
 	"bytes"
 	"cmp"
+	"context"
+	"io"
 	"io/fs"
 	"path/filepath"
 	"strings"
@@ -13,8 +15,9 @@ import (
 	"github.com/reins/reins/taskstate"
 )
 
-// Engine builds the engine's config, all but its store, observer and tracer.
-func (c *Config) Engine() (engine.Config, error) {
+// Engine builds the engine's config, all but its store, observer and tracer. It
+// starts the MCP servers within ctx; unless it fails, the caller closes them.
+func (c *Config) Engine(ctx context.Context) (engine.Config, io.Closer, error) {
 	l, p := c.Limits, c.Model.Prices
 	e := engine.Config{
 		Name: cmp.Or(c.Name, "agent"), Instructions: c.Instructions,
@@ -28,13 +31,17 @@ func (c *Config) Engine() (engine.Config, error) {
 	}
 	var err error
 	if e.Policy, err = policy.Load(c.PolicyConfig()); err != nil {
-		return e, err
+		return e, nil, err
 	}
 	if e.Model, err = c.buildModel(c.Model, "model"); err != nil {
-		return e, err
+		return e, nil, err
 	}
-	e.Tools, err = c.buildTools()
-	return e, err
+	if e.Tools, err = c.buildTools(); err != nil {
+		return e, nil, err
+	}
+	var running servers
+	e.Tools, running, err = c.connectMCP(ctx, e.Tools)
+	return e, running, err
 }
 
 // PolicyConfig returns what to load the policy with.

@@ -79,6 +79,7 @@ type Limits struct {
 type Tools struct {
 	Workspace *Workspace `yaml:"workspace"`
 	Commands  []Command  `yaml:"commands"`
+	MCP       []MCP      `yaml:"mcp"`
 }
 
 // Workspace is a folder for the file tools.

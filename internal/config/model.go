@@ -24,9 +24,9 @@ var (
 
 func getenv(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
-// keyVariables names the variables that hold API keys.
+// keyVariables names the variables that hold API keys and other secrets.
 func (c *Config) keyVariables() []string {
-	return slices.Compact([]string{defaultKeyEnv, cmp.Or(c.Model.APIKeyEnv, defaultKeyEnv)})
+	return slices.Compact(append([]string{defaultKeyEnv, cmp.Or(c.Model.APIKeyEnv, defaultKeyEnv)}, c.mcpVariables()...))
 }
 
 func (c *Config) secrets() []string {
@@ -34,6 +34,8 @@ func (c *Config) secrets() []string {
 	for _, name := range c.keyVariables() {
 		secrets = append(secrets, getenv(name))
 	}
+	// A secret that is the start of a longer one must not be masked first.
+	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
 	return secrets
 }
 

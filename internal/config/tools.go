@@ -85,8 +85,15 @@ func (c *Config) protected(root string) ([]string, error) {
 	}
 	// Whoever can write a tool's program can do anything that the tool could. Of
 	// the arguments, the first is often the script that an interpreter runs.
+	var runs [][]string
 	for _, cmd := range c.Tools.Commands {
-		for _, arg := range cmd.Run[:min(2, len(cmd.Run))] {
+		runs = append(runs, cmd.Run)
+	}
+	for _, server := range c.Tools.MCP {
+		runs = append(runs, server.Run)
+	}
+	for _, run := range runs {
+		for _, arg := range run[:min(2, len(run))] {
 			if info, err := os.Stat(c.resolve(arg)); err == nil && info.Mode().IsRegular() {
 				paths = append(paths, c.resolve(arg))
 			}

@@ -1,0 +1,113 @@
+package config
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/reins/reins/tool"
+	"github.com/reins/reins/tool/mcp"
+)
+
+// MCP is a server whose tools the agent gets.
+type MCP struct {
+	Name         string            `yaml:"name" required:"true"`
+	Run          []string          `yaml:"run"`
+	URL          string            `yaml:"url"`
+	Env          map[string]string `yaml:"env"`
+	Headers      map[string]string `yaml:"headers"`
+	Prefix       string            `yaml:"prefix"`
+	Only         []string          `yaml:"only"`
+	TrustHints   bool              `yaml:"trust_hints"`
+	StartTimeout time.Duration     `yaml:"start_timeout"`
+	Tools        map[string]Traits `yaml:"tools"`
+	Traits       `yaml:",inline"`
+}
+
+// servers closes together, since each may take seconds.
+type servers []*mcp.Server
+
+func (s servers) Close() error {
+	errs := make([]error, len(s))
+	var closing sync.WaitGroup
+	for i, server := range s {
+		closing.Go(func() { errs[i] = server.Close() })
+	}
+	closing.Wait()
+	return errors.Join(errs...)
+}
+
+// connectMCP adds the tools of the MCP servers to tools. After an error none is
+// left running.
+func (c *Config) connectMCP(ctx context.Context, tools []tool.Tool) ([]tool.Tool, servers, error) {
+	var configs []mcp.Config
+	for i := range c.Tools.MCP {
+		config, err := c.mcpConfig(i)
+		if err != nil {
+			return nil, nil, err
+		}
+		configs = append(configs, config)
+	}
+	var running servers
+	for i, config := range configs {
+		server, err := mcp.Connect(ctx, config)
+		if err == nil {
+			running = append(running, server)
+			err = nameClash(config.Name, server.Tools(), tools)
+		}
+		if err != nil {
+			_ = running.Close()
+			return nil, nil, c.at(c.masked(err), "tools", "mcp", i)
+		}
+		tools = append(tools, server.Tools()...)
+	}
+	return tools, running, nil
+}
+
+func nameClash(server string, added, tools []tool.Tool) error {
+	for _, t := range added {
+		name := t.Spec().Name
+		if slices.ContainsFunc(tools, func(other tool.Tool) bool { return other.Spec().Name == name }) {
+			return fmt.Errorf("MCP server %q: there is a tool named %s already; give the server a prefix, or pick its tools with only", server, name)
+		}
+	}
+	return nil
+}
+
+func (c *Config) mcpConfig(i int) (config mcp.Config, err error) {
+	m := c.Tools.MCP[i]
+	if slices.ContainsFunc(c.Tools.MCP[:i], func(other MCP) bool { return other.Name == m.Name }) {
+		return config, c.at(fmt.Errorf("there is an MCP server named %s already; rename this one", m.Name), "tools", "mcp", i)
+	}
+	config = mcp.Config{
+		Name: m.Name, Run: m.Run, Dir: c.Dir(), HideEnv: c.keyVariables(), URL: m.URL,
+		Prefix: m.Prefix, Only: m.Only, TrustHints: m.TrustHints, Traits: m.forMCP(), Tools: map[string]mcp.Traits{},
+		StartTimeout: m.StartTimeout,
+		// A message can hold a result twice, and encoded.
+		MaxMessageBytes: max(mcp.DefaultMaxMessageBytes, 4*c.Limits.MaxResultBytes),
+	}
+	for name, traits := range m.Tools {
+		config.Tools[name] = traits.forMCP()
+	}
+	if config.Env, err = c.expandAll(m.Env, "tools", "mcp", i, "env"); err != nil {
+		return config, err
+	}
+	config.Headers, err = c.expandAll(m.Headers, "tools", "mcp", i, "headers")
+	return config, err
+}
+
+func (t Traits) forMCP() mcp.Traits {
+	return mcp.Traits{Effect: tool.Effect(t.Effect), Labels: t.Labels, Idempotent: t.Idempotent, Timeout: t.Timeout}
+}
+
+// mcpVariables names the variables that hold the servers' secrets.
+func (c *Config) mcpVariables() []string {
+	var names []string
+	for _, m := range c.Tools.MCP {
+		names = slices.Concat(names, secretVariables(m.Env), secretVariables(m.Headers))
+	}
+	return names
+}
