@@ -22,12 +22,16 @@ type assembler struct {
 
 	// ended says that a finish reason has come, and nothing more after it.
 	ended bool
-	// choice is the index of the choice being followed, once one has come.
-	// Only one is asked for, so any other is an alternative.
+	// choice is the index of the first choice, once one has come.
 	choice *count
-	// whole is the latest whole message. A stream may repeat the message so far
-	// beside each delta, so it counts only if no delta says anything.
-	whole *delta
+	// split says that another choice has brought calls, and rivals that one has
+	// proved to be an alternative.
+	split, rivals bool
+	// whole is the latest whole message, in one part for each choice. A stream
+	// may repeat it beside each delta, so it counts only if no delta says anything.
+	whole []*delta
+	// responses takes over once the reply proves to be from the Responses API.
+	responses *responseReader
 	// other is the first chunk without choices, to explain a reply with none.
 	other []byte
 }
@@ -38,8 +42,13 @@ func (a *assembler) add(data []byte) error {
 	if json.Unmarshal(data, &c) != nil {
 		return unusable(data)
 	}
-	a.id = cmp.Or(a.id, label(c.ID))
-	a.model = cmp.Or(a.model, label(c.Model))
+	switch {
+	case strings.HasPrefix(string(c.Type), "response."):
+		return a.responseReader().addEvent(data)
+	case c.isResponse():
+		return a.responseReader().addPlain(data)
+	}
+	a.identify(c.ID, c.Model)
 	if c.Groq != nil {
 		a.usage.update(c.Groq.Usage)
 		a.echo.fromGroq = true
@@ -47,10 +56,8 @@ func (a *assembler) add(data []byte) error {
 	if len(c.Choices) == 0 && a.other == nil {
 		a.other = data
 	}
-	for _, ch := range c.Choices {
-		if err := a.addChoice(ch); err != nil {
-			return err
-		}
+	if err := a.addChoices(c.Choices); err != nil {
+		return err
 	}
 	a.usage.update(c.Usage)
 
@@ -60,45 +67,39 @@ func (a *assembler) add(data []byte) error {
 	return nil
 }
 
-func (a *assembler) addChoice(ch choice) error {
-	if a.choice == nil {
-		a.choice = new(ch.Index)
+func (a *assembler) responseReader() *responseReader {
+	if a.responses == nil {
+		a.responses = &responseReader{a: a, calls: map[count]int{}}
 	}
-	if ch.Index != *a.choice {
-		return nil
-	}
-	a.usage.update(ch.Usage)
-	a.stop = nextStop(a.stop, label(ch.FinishReason))
-	a.whole = cmp.Or(ch.Message, a.whole)
-	before := a.size
-	if ch.Delta != nil {
-		if err := a.addDelta(ch.Delta, false); err != nil {
-			return err
-		}
-	}
-	a.ended = a.stop != "" && (ch.FinishReason != "" || a.ended && a.size == before)
-	return nil
+	return a.responses
 }
 
-// addDelta takes a part of the message, or all of it if whole is set.
-func (a *assembler) addDelta(d *delta, whole bool) error {
+func (a *assembler) identify(id, model text) {
+	a.id, a.model = cmp.Or(a.id, label(id)), cmp.Or(a.model, label(model))
+}
+
+// addDelta takes a part of a choice's message, or all of it if whole is set.
+func (a *assembler) addDelta(d *delta, choice count, whole bool) error {
 	var reasoningContent text
 	if d.ReasoningContent != nil {
 		reasoningContent = *d.ReasoningContent
 		a.echo.reasoningContent = true
 	}
 	// Providers repeat the same reasoning under several of these names.
-	detailText, detailBytes := a.echo.addDetails(d.ReasoningDetails)
-	reasoning := cmp.Or(string(cmp.Or(reasoningContent, d.Reasoning, d.ReasoningText)), d.Content.reasoning, detailText)
+	detailText, detailBytes := a.echo.details.add(d.ReasoningDetails)
+	blockText, blockBytes := a.echo.blocks.add(d.ThinkingBlocks)
+	reasoning := cmp.Or(string(cmp.Or(reasoningContent, d.Reasoning, d.ReasoningText)), d.Content.reasoning, detailText, blockText)
 	refusal := cmp.Or(string(d.Refusal), d.Content.refusal)
 
-	n := len(d.Content.text) + max(len(reasoning), len(detailText)) + len(refusal) + detailBytes + len(d.ExtraContent)
+	n := len(d.Content.text) + max(len(reasoning), len(detailText), len(blockText)) + len(refusal) +
+		detailBytes + blockBytes + len(d.ExtraContent) + len(d.ReasoningOpaque)
 	if err := a.charge(n); err != nil {
 		return err
 	}
 	if len(d.ExtraContent) > 0 {
 		a.echo.extraContent = d.ExtraContent
 	}
+	a.echo.opaque = cmp.Or(string(d.ReasoningOpaque), a.echo.opaque)
 	a.refusal.WriteString(refusal)
 	if reasoning != "" {
 		a.reasoning.WriteString(reasoning)
@@ -108,7 +109,7 @@ func (a *assembler) addDelta(d *delta, whole bool) error {
 		a.text.WriteString(d.Content.text)
 		a.send(model.Delta{Text: d.Content.text})
 	}
-	return a.addCalls(d, whole)
+	return a.addCalls(d, choice, whole)
 }
 
 func (a *assembler) charge(n int) error {
@@ -126,14 +127,22 @@ func (a *assembler) send(d model.Delta) {
 
 // flush takes the whole message if the deltas have said nothing.
 func (a *assembler) flush() error {
-	if a.whole == nil || a.size > 0 {
+	if a.size > 0 {
 		return nil
 	}
-	return a.addDelta(a.whole, true)
+	for _, part := range a.whole {
+		if err := a.addDelta(part, 0, true); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // finish says whether the chunks of a whole response make a usable reply.
 func (a *assembler) finish() error {
+	if a.responses != nil {
+		return errCut // its final response would have ended the reading
+	}
 	if a.choice == nil {
 		return unusable(a.other)
 	}
@@ -155,6 +164,9 @@ func (a *assembler) reply(author string) model.Reply {
 		Usage:     a.usage.tokens(),
 		ID:        a.id,
 		Model:     a.model,
+	}
+	if a.responses != nil && r.Stop == model.StopEnd && len(a.calls) > 0 {
+		r.Stop = model.StopCalls
 	}
 	for _, c := range a.calls {
 		r.Calls = append(r.Calls, model.Call{

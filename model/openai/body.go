@@ -53,8 +53,10 @@ func (b *bodyReader) first() ([]byte, error) {
 			break
 		}
 	}
-	head, _ := b.r.Peek(len("event:")) // the reads that follow meet the error again
+	head, err := b.r.Peek(len("event:"))
 	switch {
+	case err != nil && cutField.Match(head):
+		return nil, cut(err)
 	case head[0] == '{' || head[0] == '[':
 		b.next = func() ([]byte, error) { return nil, io.EOF }
 		return b.plain()

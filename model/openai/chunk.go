@@ -15,7 +15,11 @@ type chunk struct {
 		Error text  `json:"error"`
 	} `json:"x_groq"`
 
-	Error text `json:"error"`
+	// Output marks a reply from the Responses API.
+	Output opaque `json:"output"`
+
+	Error    text     `json:"error"`
+	BaseResp baseResp `json:"base_resp"`
 	// Either of these is "error" in an error without an envelope.
 	Object text `json:"object"`
 	Type   text `json:"type"`
@@ -23,6 +27,7 @@ type chunk struct {
 
 type choice struct {
 	Index        count  `json:"index"`
+	Text         text   `json:"text"` // as in the older completions API
 	Delta        *delta `json:"delta"`
 	Message      *delta `json:"message"`
 	FinishReason text   `json:"finish_reason"`
@@ -32,15 +37,17 @@ type choice struct {
 
 // delta is an assistant message or a part of one.
 type delta struct {
-	Content          content        `json:"content"`
-	Refusal          text           `json:"refusal"`
-	ToolCalls        []callPiece    `json:"tool_calls"`
-	FunctionCall     function       `json:"function_call"`
-	ReasoningContent *text          `json:"reasoning_content"`
-	Reasoning        text           `json:"reasoning"`
-	ReasoningText    text           `json:"reasoning_text"`
-	ReasoningDetails []detailFields `json:"reasoning_details"`
-	ExtraContent     opaque         `json:"extra_content"`
+	Content          content         `json:"content"`
+	Refusal          text            `json:"refusal"`
+	ToolCalls        list[callPiece] `json:"tool_calls"`
+	FunctionCall     function        `json:"function_call"`
+	ReasoningContent *text           `json:"reasoning_content"`
+	Reasoning        text            `json:"reasoning"`
+	ReasoningText    text            `json:"reasoning_text"`
+	ReasoningDetails detailPieces    `json:"reasoning_details"`
+	ThinkingBlocks   detailPieces    `json:"thinking_blocks"`
+	ReasoningOpaque  text            `json:"reasoning_opaque"`
+	ExtraContent     opaque          `json:"extra_content"`
 }
 
 // callPiece is a tool call or a part of one.
@@ -49,6 +56,7 @@ type callPiece struct {
 	ID           text     `json:"id"`
 	Function     function `json:"function"`
 	ExtraContent opaque   `json:"extra_content"`
+	function              // where a server leaves out the wrapper
 }
 
 type function struct {
@@ -56,10 +64,14 @@ type function struct {
 	Arguments text `json:"arguments"`
 }
 
+func (c *chunk) isResponse() bool {
+	return len(c.Choices) == 0 && (c.Object == "response" || len(c.Output) > 0 && c.Output[0] == '[')
+}
+
 // failure returns the error that c, decoded from data, carries, if any.
 func (c *chunk) failure(data []byte) error {
 	switch {
-	case isError(c.Error), c.Object == "error", c.Type == "error":
+	case isError(c.Error), c.Object == "error", c.Type == "error", c.BaseResp.Code != 0:
 		return inBand(data)
 	case c.Groq != nil && isError(c.Groq.Error):
 		return inBand([]byte(c.Groq.Error))

@@ -19,6 +19,11 @@ var (
 		"reduce the length of the messages", "range of input length", "exceeded model token limit",
 		"exceeds the maximum allowed input length", "prompt exceeds max length", "max_prompt_tokens_exceeded",
 		"tokens + `max_new_tokens`", "tokens_limit_reached", "context overflow",
+		"prompt token count", "maximum allowed token size", "exceeds maximum input length", "maximum sequence length",
+		"maximum context size", "max_model_len", "max_seq_len", "max_num_tokens", "max_tokens must be at least 1, got -",
+		"too many tokens:", "too many total text bytes", "`inputs` must have less than", "context length of only",
+		"input length exceeds", "input tokens exceed", "input token length too long", "exceed max message tokens",
+		"prompt 超长",
 	}
 	// A request above a per-minute allowance can never pass, though it is
 	// reported as a rate limit.
@@ -31,6 +36,9 @@ var (
 		"credit balance", "credit_balance", "out of credits", "available credits", "any credits", "included credits",
 		"spend_limit", "spend limit", "spending limit", "spending cap", "usage_limit", "usage limit",
 		"billing_error", "billing_hard_limit", "billing_not_active", "budget_exceeded", "key limit exceeded", "arrearage",
+		"budget has been exceeded", "exceededbudget", "exceeded budget", "positive balance", "balance is insufficient",
+		"not enough balance", "credit limit", "credits exhausted", "credits expired", "payment required",
+		"free allocated quota", "freetieronly", "out of call volume quota", "余额不足", "欠费",
 	}
 	longWindowPhrases = []string{
 		"per day", "perday", "per-day", "per_day", "daily", "(tpd)", "(rpd)", "weekly",
@@ -41,10 +49,14 @@ var (
 		"rate limit", "rate_limit", "ratelimit", "rate-limit", "too many requests", "too_many_requests",
 		"resource_exhausted", "slow_down", "throttl",
 	}
-	filterPhrases = []string{
+	// These are rate limits whatever status or code they come with: Bedrock's,
+	// one that LiteLLM passes on, and DashScope's tokens per minute.
+	throttledPhrases = []string{"throttlingexception", "litellm.ratelimiterror", dashScopeThrottle}
+	filterPhrases    = []string{
 		"content_filter", "content filter", "content_policy", "content policy", "content management policy",
 		"responsibleaipolicyviolation", "content exists risk", "data_inspection_failed", "datainspectionfailed",
 		"inappropriate content", "sensitive content", "prohibited_content", "was flagged", " moderation",
+		"considered high risk", "new_sensitive", "violating our usage policy", "contentpolicyviolation", "敏感内容",
 	}
 	authPhrases = []string{
 		"invalid_api_key", "invalid api key", "incorrect api key", "api key not valid", "api_key_invalid",
@@ -52,9 +64,13 @@ var (
 		"permission_denied", "missing authorization header", "invalid authorization header",
 	}
 	// The provider could not parse what its own model wrote.
-	brokenReplyPhrases = []string{"tool_use_failed", "output_parse_failed", "json_validate_failed"}
-	badRequestPhrases  = []string{
+	brokenReplyPhrases = []string{"tool_use_failed", "output_parse_failed", "json_validate_failed", "invalid function calling output"}
+	// A lack of capacity, reported with a status that blames the request.
+	busyPhrases       = []string{"overloaded", "degraded function cannot be invoked"}
+	badRequestPhrases = []string{
 		"invalid_request", "invalid_argument", "invalid_parameter", "bad_request", "badrequest", "not_found", "not found",
+		"invalid_prompt", "invalid_image", "invalid_value", "invalid param", "unsupported_", "validation error", "validationexception",
+		"does not support", "invalid_encrypted_content",
 	}
 	badHistoryPhrases = []string{
 		"must be followed by tool messages", "must be a response to a prece", "ids were found without",
@@ -63,15 +79,27 @@ var (
 		"tool_call_id", "tool call id", "ids must be unique", "no tool output found", "no tool call found",
 		"roles must alternate", "unexpected role", "expected last role", "toolresult blocks",
 		"invalid tool call arguments", "thought_signature", "thought signature", "reasoning_content",
-		"invalid `signature`",
+		"invalid `signature`", "expected `thinking`", "does not follow tool call", "tool result's tool id",
+		"role 'assistant' must not be empty", "content blocks must be non-empty", "either content or tool_calls",
+		"invalid_encrypted_content", "required following item", "items are not persisted",
+	}
+	schemaPhrases = []string{
+		"response_format", "response format", "responseformat", "text.format", "json_schema", "json schema", "json mode",
+		"structured output", "structured-output", "structured_output", "response_schema", "response mime type", "guided",
+	}
+	unsupportedPhrases = []string{
+		"support", "unavailable", "not available", "not enabled", "not implemented", "not allowed", "not permitted",
+		"unknown", "unrecognized", "unexpected", "must be", "should be", "invalid value", "invalid_value", "cannot be",
 	}
 )
+
+const dashScopeThrottle = "allocated quota exceeded, please increase"
 
 // classify sorts a complaint by its status, which is zero if it has none, and
 // its words. toldToWait says that the provider named a time to come back.
 func classify(status int, words string, toldToWait bool) model.ErrorKind {
 	says := func(phrases []string) bool { return containsAny(words, phrases...) }
-	limited := status == http.StatusTooManyRequests || status == 0 && says(ratePhrases)
+	limited := status == http.StatusTooManyRequests || status == 0 && says(ratePhrases) || says(throttledPhrases)
 	switch {
 	case !limited && says(overflowPhrases):
 		return model.ContextOverflow
@@ -79,6 +107,8 @@ func classify(status int, words string, toldToWait bool) model.ErrorKind {
 		return model.TooLarge
 	case status == http.StatusPaymentRequired && toldToWait:
 		return model.RateLimit // credit held by requests in flight
+	case strings.Contains(words, dashScopeThrottle): // coded as insufficient_quota
+		return model.RateLimit
 	case status == http.StatusPaymentRequired, says(spentPhrases), limited && says(longWindowPhrases):
 		return model.Quota
 	case limited && !toldToWait && !says(shortWindowPhrases) && strings.Contains(words, "exceeded your current quota"):
@@ -94,12 +124,19 @@ func classify(status int, words string, toldToWait bool) model.ErrorKind {
 		return model.Protocol
 	case status == http.StatusRequestTimeout:
 		return model.Network
-	case status >= 498: // Groq's 498 is a lack of capacity, and 499 a cancellation upstream
+	case status >= 498, says(busyPhrases): // Groq's 498 is a lack of capacity, and 499 a cancellation upstream
 		return model.Server
 	case status != 0, says(badRequestPhrases):
 		return model.BadRequest
 	}
 	return model.Server
+}
+
+// rejectsSchema tells an endpoint without structured output from one that finds
+// fault with a particular schema.
+func rejectsSchema(kind model.ErrorKind, words string) bool {
+	return (kind == model.BadRequest || kind == model.Server) && !strings.Contains(words, "invalid schema") &&
+		containsAny(words, schemaPhrases...) && containsAny(words, unsupportedPhrases...)
 }
 
 func containsAny(s string, phrases ...string) bool {

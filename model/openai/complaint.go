@@ -58,6 +58,7 @@ func unusable(data []byte) error {
 type complaint struct {
 	message string
 	labels  string // its codes, types and details, which are not for people
+	param   string // the field of the request that it blames
 	code    int    // the HTTP status that it names, or zero
 }
 
@@ -77,15 +78,35 @@ type errorBody struct {
 		Reasons   text `json:"reasons"`
 	} `json:"metadata"`
 
-	Loc        []text `json:"loc"`
-	Code       text   `json:"code"`
-	Status     text   `json:"status"`
-	StatusCode text   `json:"status_code"`
-	Type       text   `json:"type"`
-	Details    text   `json:"details"`
+	Loc        []text   `json:"loc"`
+	Code       text     `json:"code"`
+	Status     text     `json:"status"`
+	StatusCode text     `json:"status_code"`
+	Type       text     `json:"type"`
+	Details    text     `json:"details"`
+	Param      text     `json:"param"`
+	ErrorCode  text     `json:"error_code"`
+	ErrorType  text     `json:"error_type"`
+	HTTPStatus text     `json:"http_status_code"`
+	Exception  text     `json:"__type"` // AWS
+	BaseResp   baseResp `json:"base_resp"`
 	Inner      struct {
 		Code text `json:"code"`
 	} `json:"innererror"`
+}
+
+// baseResp is how MiniMax reports an outcome, inside a 200. Code 0 is success.
+type baseResp struct {
+	Code    count `json:"status_code"`
+	Message text  `json:"status_msg"`
+}
+
+// miniMaxStatus gives the HTTP status that a baseResp's code stands for.
+var miniMaxStatus = map[count]int{
+	1002: http.StatusTooManyRequests, 1039: http.StatusTooManyRequests,
+	1004: http.StatusUnauthorized, 2049: http.StatusUnauthorized,
+	1008: http.StatusPaymentRequired,
+	1026: http.StatusBadRequest, 2013: http.StatusBadRequest,
 }
 
 func parseComplaint(data []byte) complaint {
@@ -112,14 +133,22 @@ func (c *complaint) read(t text, depth int) string {
 	if !strings.HasPrefix(s, "{") && !strings.HasPrefix(s, "[") || json.NewDecoder(strings.NewReader(s)).Decode(&value) != nil {
 		return s
 	}
-	var list [1]text // the first of several errors stands for all
-	if json.Unmarshal([]byte(value), &list) == nil {
-		return c.read(list[0], depth+1)
+	var first [1]text // the first of several errors stands for all
+	if json.Unmarshal([]byte(value), &first) == nil {
+		return c.read(first[0], depth+1)
 	}
 
 	var b errorBody
 	_ = json.Unmarshal([]byte(value), &b) // fields of another type stay empty
-	for _, l := range []text{b.Code, b.Status, b.StatusCode, b.Type, b.Details, b.Inner.Code, b.Metadata.ErrorType} {
+	c.param = cmp.Or(c.param, label(b.Param))
+	if b.BaseResp.Code != 0 {
+		c.code = cmp.Or(c.code, miniMaxStatus[b.BaseResp.Code])
+		b.Msg = cmp.Or(b.Msg, b.BaseResp.Message)
+	}
+	for _, l := range []text{
+		b.Code, b.Status, b.StatusCode, b.HTTPStatus, b.Type, b.ErrorCode, b.ErrorType, b.Exception,
+		b.Details, b.Inner.Code, b.Metadata.ErrorType,
+	} {
 		if n, err := strconv.Atoi(string(l)); err == nil && n >= 400 && n < 600 {
 			c.code = cmp.Or(c.code, n)
 		}
@@ -159,6 +188,7 @@ func (c complaint) failure(status int, header http.Header) *failure {
 
 	f := failf(kind, "reported an error").quoting(cmp.Or(c.message, c.labels))
 	f.err.BadHistory = kind == model.BadRequest && containsAny(words, badHistoryPhrases...)
+	f.noSchema = rejectsSchema(kind, words+" "+c.param)
 	f.err.Permanent = status == http.StatusNotImplemented || status == http.StatusHTTPVersionNotSupported
 	if kind == model.RateLimit && wait == 0 {
 		wait = limitReset(header)

@@ -3,6 +3,7 @@ package openai
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net/url"
 	"strconv"
 	"strings"
@@ -11,57 +12,26 @@ import (
 const (
 	defaultBaseURL = "https://api.openai.com/v1"
 	chatPath       = "/chat/completions"
+	responsesPath  = "/responses"
 )
 
-// provider is a gen_ai.provider.name value. It is empty for an unknown host.
-type provider string
-
-// The providers whose requests differ from the common form.
-const (
-	providerAzure    provider = "azure.ai.openai"
-	providerDeepSeek provider = "deepseek"
-	providerGemini   provider = "gcp.gemini"
-	providerGroq     provider = "groq"
-	providerMistral  provider = "mistral_ai"
-	providerOpenAI   provider = "openai"
-)
-
-// providers maps a domain, with its subdomains, to its provider.
-var providers = map[string]provider{
-	"anthropic.com":                     "anthropic",
-	"cerebras.ai":                       "cerebras",
-	"cohere.ai":                         "cohere",
-	"cohere.com":                        "cohere",
-	"deepseek.com":                      providerDeepSeek,
-	"generativelanguage.googleapis.com": providerGemini,
-	"groq.com":                          providerGroq,
-	"huggingface.co":                    "huggingface",
-	"mistral.ai":                        providerMistral,
-	"ollama.com":                        "ollama",
-	"openai.azure.com":                  providerAzure,
-	"openai.com":                        providerOpenAI,
-	"openrouter.ai":                     "openrouter",
-	"perplexity.ai":                     "perplexity",
-	"services.ai.azure.com":             "azure.ai.inference",
-	"together.ai":                       "together",
-	"together.xyz":                      "together",
-	"x.ai":                              "x_ai",
-}
-
-// endpoint is a checked base URL.
+// endpoint is where requests go, and in what form.
 type endpoint struct {
-	url      *url.URL
-	port     int
-	provider provider
+	base      *url.URL // as the user wrote it
+	url       *url.URL // to post to
+	port      int
+	provider  provider
+	responses bool   // it is the Responses API
+	model     string // for the request's body
 }
 
-// parseEndpoint never quotes raw in an error, as it may hold credentials.
-func parseEndpoint(raw string) (endpoint, error) {
-	u, err := url.Parse(cmp.Or(raw, defaultBaseURL))
+// parseEndpoint never quotes the URL in an error, as it may hold credentials.
+func parseEndpoint(cfg Config) (endpoint, error) {
+	u, err := url.Parse(cmp.Or(cfg.BaseURL, defaultBaseURL))
 	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
 		return endpoint{}, errors.New("base URL is not an http or https URL; want one like http://localhost:11434/v1")
 	}
-	e := endpoint{url: u, port: 443, provider: providerOf(u.Hostname())}
+	e := endpoint{base: u, port: 443, provider: providerOf(cfg.Provider, u), model: cfg.Name}
 	if u.Port() != "" {
 		e.port, err = strconv.Atoi(u.Port())
 		if err != nil || e.port < 1 || e.port > 65535 {
@@ -70,22 +40,36 @@ func parseEndpoint(raw string) (endpoint, error) {
 	} else if u.Scheme == "http" {
 		e.port = 80
 	}
+	switch {
+	case cfg.BaseURL == "" && e.provider != providerOpenAI: // or OpenAI would get another's key
+		return endpoint{}, fmt.Errorf("provider %s needs a base URL", cfg.Provider)
+	case cfg.APIVersion != "" && e.provider != providerAzure && e.provider != providerFoundry:
+		return endpoint{}, errors.New("API version is only for Azure; remove it, or set the provider to azure")
+	}
+	e.responses = cfg.API == APIResponses || cfg.API == "" && e.provider.needsResponses(cfg.Name, cfg.ReasoningEffort)
+	e.route(cfg.APIVersion)
 	return e, nil
 }
 
-func providerOf(host string) provider {
-	for host = strings.ToLower(host); host != ""; _, host, _ = strings.Cut(host, ".") {
-		if p, ok := providers[host]; ok {
-			return p
-		}
+// route sets e.url. The base may already end in the path of either API.
+func (e *endpoint) route(version string) {
+	path := strings.TrimRight(e.base.EscapedPath(), "/")
+	path = strings.TrimSuffix(strings.TrimSuffix(path, chatPath), responsesPath)
+	if e.provider == providerAzure {
+		path, version = e.routeAzure(path, version)
 	}
-	return ""
-}
+	if e.responses {
+		path += responsesPath
+	} else {
+		path += chatPath
+	}
 
-// base returns the URL that go-openai may append a path to: one without a
-// query, and without that path if the user already wrote it.
-func (e endpoint) base() string {
-	u := *e.url
-	u.RawQuery, u.ForceQuery, u.Fragment = "", false, ""
-	return strings.TrimSuffix(strings.TrimRight(u.String(), "/"), chatPath)
+	u := *e.base
+	u.RawPath, u.Fragment = path, ""
+	u.Path, _ = url.PathUnescape(path) // made of escaped parts
+	if query := u.Query(); version != "" && version != query.Get(versionParam) {
+		query.Set(versionParam, version)
+		u.RawQuery = query.Encode()
+	}
+	e.url = &u
 }

@@ -30,7 +30,7 @@ type eventReader struct {
 var keepAlives = []string{"ping", "keepalive", "keep-alive", "heartbeat"}
 
 // cutField matches the name of a field that the input ended in the middle of.
-var cutField = regexp.MustCompile(`^(d|da|dat|e|ev|eve|even)$`)
+var cutField = regexp.MustCompile(`^(d|da|dat|data|e|ev|eve|even|event)$`)
 
 func (e *eventReader) next() ([]byte, error) {
 	e.reset()

@@ -2,15 +2,17 @@ package openai
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"io"
+	"maps"
 	"net/http"
 
 	sdk "github.com/sashabaranov/go-openai"
 )
 
 // exchange is go-openai's HTTP client for one attempt. On the way out it puts
-// in a body that go-openai's types cannot express. On the way in it turns
+// in a URL and a body that go-openai cannot express. On the way in it turns
 // failures into errors while their headers are still at hand, and presents any
 // other response, streamed or not, as a tidy stream.
 type exchange struct {
@@ -22,9 +24,30 @@ type exchange struct {
 	response *http.Response // nil until one arrives
 }
 
+// rawStream is what go-openai's two kinds of stream have in common.
+type rawStream interface {
+	io.Closer
+	RecvRaw() ([]byte, error)
+}
+
+// open sends the request. The one given to go-openai is empty because x has the
+// real one. That keeps it from a validator that judges by model name alone.
+func (x *exchange) open(ctx context.Context) (rawStream, error) {
+	m := x.model
+	cfg := sdk.DefaultConfig(m.cfg.APIKey)
+	cfg.HTTPClient = x
+	if m.endpoint.provider == providerAzure && m.cfg.APIKey != "" {
+		cfg.APIType = sdk.APITypeAzure
+	}
+	client := sdk.NewClientWithConfig(cfg)
+	if m.endpoint.responses {
+		return client.CreateResponseStream(ctx, sdk.CreateResponseRequest{})
+	}
+	return client.CreateChatCompletionStream(ctx, sdk.ChatCompletionRequest{})
+}
+
 func (x *exchange) Do(draft *http.Request) (*http.Response, error) {
-	u := *draft.URL
-	u.RawQuery = x.model.endpoint.url.RawQuery
+	u := x.model.endpoint.url
 	req, err := http.NewRequestWithContext(draft.Context(), draft.Method, u.String(), bytes.NewReader(x.body))
 	if err != nil {
 		return nil, err
@@ -36,6 +59,7 @@ func (x *exchange) Do(draft *http.Request) (*http.Response, error) {
 	if x.traceParent != "" {
 		req.Header.Set("Traceparent", x.traceParent)
 	}
+	maps.Copy(req.Header, x.model.header.Clone())
 
 	resp, err := x.model.client.Do(req)
 	if err != nil {
@@ -78,7 +102,7 @@ func (s *tidyStream) Read(p []byte) (int, error) {
 }
 
 // recv returns the next chunk of a tidyStream, out of its brackets.
-func recv(stream *sdk.ChatCompletionStream) ([]byte, error) {
+func recv(stream rawStream) ([]byte, error) {
 	line, err := stream.RecvRaw()
 	if err != nil {
 		return nil, err

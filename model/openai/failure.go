@@ -23,6 +23,8 @@ const maxQuote = 300
 type failure struct {
 	err   model.Error
 	quote string
+	// noSchema says that the endpoint does not take structured output.
+	noSchema bool
 }
 
 func failf(kind model.ErrorKind, format string, args ...any) *failure {

@@ -21,6 +21,9 @@ const (
 type limits struct {
 	bytes int64 // of what is kept: text, reasoning, calls and echoes
 	calls int
+	// repeated allows for the Responses API, which sends the request's tools
+	// and schema back with the reply.
+	repeated int64
 }
 
 func limitsOf(req model.Request) limits {
@@ -35,11 +38,11 @@ func limitsOf(req model.Request) limits {
 }
 
 // fitsChunk reports whether a chunk may take n bytes, its envelope included.
-func (l limits) fitsChunk(n int) bool { return int64(n) <= l.bytes+64<<10 }
+func (l limits) fitsChunk(n int) bool { return int64(n) <= l.bytes+l.repeated+64<<10 }
 
 // wire bounds the whole body. It is generous because a stream wraps each token
 // in a few hundred bytes; it is there to end an endless stream of nothing.
-func (l limits) wire() int64 { return 128*l.bytes + 1<<20 }
+func (l limits) wire() int64 { return 128*(l.bytes+l.repeated) + 1<<20 }
 
 func (l limits) tooLong() error {
 	return failf(model.Protocol, "reply is over the limit of %d bytes", l.bytes)

@@ -1,5 +1,5 @@
-// Package openai calls any endpoint that speaks OpenAI's chat-completions
-// protocol, hosted or local.
+// Package openai calls any endpoint that speaks OpenAI's chat completions or its
+// Responses API, hosted or local, Azure included.
 //
 // Start from [New]. A [Model] makes one attempt per call and sets no timeout;
 // both are left to the caller, as is finding the API key. Tags such as <think>
@@ -12,32 +12,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"net/http"
-	"strings"
-
-	sdk "github.com/sashabaranov/go-openai"
+	"sync/atomic"
 
 	"github.com/reins/reins/model"
 )
-
-// Config says which model to call, and how. Only Name is required.
-type Config struct {
-	// Name is the provider's name for the model.
-	Name string
-	// BaseURL is the endpoint's URL up to "/chat/completions". Empty means OpenAI.
-	BaseURL string
-	// APIKey, if set, is sent as a bearer token.
-	APIKey string
-	// Stream asks for the reply in parts. Either form of reply is accepted.
-	Stream bool
-	// Temperature is left to the provider if nil.
-	Temperature *float64
-	// MaxTokens is left to the provider if zero.
-	MaxTokens int
-	// HTTPClient defaults to a client with [http.DefaultTransport].
-	HTTPClient *http.Client
-}
 
 // Model is a [model.Model] behind an HTTP endpoint. It is safe for concurrent use.
 type Model struct {
@@ -45,6 +24,10 @@ type Model struct {
 	endpoint endpoint
 	client   *http.Client
 	secrets  secrets
+	header   http.Header
+	extra    object
+	// noSchema is set once the endpoint has rejected structured output.
+	noSchema atomic.Bool
 }
 
 var (
@@ -57,7 +40,15 @@ func New(cfg Config) (*Model, error) {
 	if err := cfg.check(); err != nil {
 		return nil, err
 	}
-	e, err := parseEndpoint(cfg.BaseURL)
+	e, err := parseEndpoint(cfg)
+	if err != nil {
+		return nil, err
+	}
+	header, err := parseHeaders(cfg.Headers)
+	if err != nil {
+		return nil, err
+	}
+	extra, err := parseExtraBody(cfg.ExtraBody)
 	if err != nil {
 		return nil, err
 	}
@@ -68,30 +59,14 @@ func New(cfg Config) (*Model, error) {
 		cfg:      cfg,
 		endpoint: e,
 		client:   guardRedirects(cfg.HTTPClient),
-		secrets:  findSecrets(cfg.APIKey, e.url),
+		secrets:  findSecrets(cfg.APIKey, e.base, header),
+		header:   header,
+		extra:    extra,
 	}, nil
 }
 
-func (c Config) check() error {
-	switch t := c.Temperature; {
-	case strings.TrimSpace(c.Name) == "":
-		return errors.New("model name is empty")
-	case strings.ContainsAny(c.APIKey, "\r\n"):
-		return errors.New("API key contains a newline; remove it")
-	case c.APIKey != strings.TrimSpace(c.APIKey):
-		return errors.New("API key starts or ends with white space; remove it")
-	case strings.ContainsFunc(c.APIKey, func(r rune) bool { return r < ' ' || r > '~' }):
-		return errors.New("API key contains a character that is not printable ASCII; copy it again")
-	case t != nil && (*t < 0 || math.IsNaN(*t) || math.IsInf(*t, 0)):
-		return fmt.Errorf("temperature is %v; want a finite number, 0 or more", *t)
-	case c.MaxTokens < 0:
-		return fmt.Errorf("max tokens is %d; want 0 or more", c.MaxTokens)
-	}
-	return nil
-}
-
-// Describe names the model. The provider is guessed from the host, and is
-// "openai" for a host that is not known.
+// Describe names the model. The provider is "openai" if neither the config nor
+// the host names one.
 func (m *Model) Describe() model.Info {
 	return model.Info{
 		Provider: string(cmp.Or(m.endpoint.provider, providerOpenAI)),
@@ -103,14 +78,27 @@ func (m *Model) Describe() model.Info {
 
 // Generate implements [model.Model]. Every error is or wraps a [*model.Error].
 // If ctx ended the attempt, the error wraps ctx.Err() too.
+//
+// If the endpoint rejects structured output as unsupported, Generate sends the
+// request again without req.Schema, and m leaves schemas out from then on.
 func (m *Model) Generate(ctx context.Context, req model.Request) (model.Reply, error) {
+	if m.noSchema.Load() {
+		req.Schema = nil
+	}
 	body, err := m.encode(req)
 	if err != nil {
 		return model.Reply{}, m.report(failf(model.BadRequest, "cannot encode the request").quoting(err.Error()), nil)
 	}
 	x := &exchange{model: m, body: body, traceParent: req.TraceParent, limits: limitsOf(req)}
+	if m.endpoint.responses {
+		x.limits.repeated = int64(len(body))
+	}
 	a := &assembler{limits: x.limits, emit: req.Stream}
 	err = m.complete(ctx, x, a)
+	if err != nil && len(req.Schema) > 0 && a.size == 0 && asFailure(err).noSchema {
+		m.noSchema.Store(true)
+		return m.Generate(ctx, req)
+	}
 	reply := a.reply(m.author())
 	switch {
 	case err == nil:
@@ -121,14 +109,9 @@ func (m *Model) Generate(ctx context.Context, req model.Request) (model.Reply, e
 	return reply, m.report(asFailure(err), x.response)
 }
 
-// complete runs x as a chat completion and feeds what comes back to a.
+// complete runs x and feeds what comes back to a.
 func (m *Model) complete(ctx context.Context, x *exchange, a *assembler) error {
-	cfg := sdk.DefaultConfig(m.cfg.APIKey)
-	cfg.BaseURL = m.endpoint.base()
-	cfg.HTTPClient = x
-	// The request is empty because x has the real one. That keeps it from
-	// go-openai's validator, which judges by model name alone.
-	stream, err := sdk.NewClientWithConfig(cfg).CreateChatCompletionStream(ctx, sdk.ChatCompletionRequest{})
+	stream, err := x.open(ctx)
 	if err != nil {
 		return err
 	}
@@ -146,6 +129,9 @@ func (m *Model) complete(ctx context.Context, x *exchange, a *assembler) error {
 		}
 		if err := a.add(data); err != nil {
 			return err
+		}
+		if a.responses != nil && a.responses.done {
+			return nil // no [DONE] follows
 		}
 	}
 	return ctx.Err()

@@ -47,6 +47,20 @@ func TestNewRejects(t *testing.T) {
 		{openai.Config{Name: "m", APIKey: "SECRET…"}, "ASCII"},
 		{openai.Config{Name: "m", Temperature: new(math.NaN())}, "temperature"},
 		{openai.Config{Name: "m", MaxTokens: -1}, "max tokens"},
+		{openai.Config{Name: "m", API: "completions"}, "want chat or responses"},
+		{openai.Config{Name: "m", Provider: "azure"}, "needs a base URL"},
+		{openai.Config{Name: "m", Provider: "https://SECRET@llm.test"}, "not a name"},
+		{openai.Config{Name: "m", APIVersion: "v1"}, "only for Azure"},
+		{openai.Config{Name: "m", ReasoningEffort: "very high"}, "one word"},
+		{openai.Config{Name: "m", Headers: map[string]string{"X-Key: SECRET": "v"}}, "header name"},
+		{openai.Config{Name: "m", Headers: map[string]string{"X-Key": "SECRET\n"}}, "X-Key contains a newline"},
+		{openai.Config{Name: "m", Headers: map[string]string{"X-Key": ""}}, "X-Key is empty"},
+		{openai.Config{Name: "m", Headers: map[string]string{"X-Key": "SECRET", "x-key": "v"}}, "twice"},
+		{openai.Config{Name: "m", Headers: map[string]string{"host": "SECRET"}}, "set by the client"},
+		{openai.Config{Name: "m", ExtraBody: []byte(`["SECRET"]`)}, "not a JSON object"},
+		{openai.Config{Name: "m", ExtraBody: []byte(`{"Model": "SECRET"}`)}, "may not set"},
+		{openai.Config{Name: "m", ExtraBody: []byte(`{"tools": null}`)}, "may not set"},
+		{openai.Config{Name: "m", ExtraBody: []byte(`{"n": 2}`)}, "several replies"},
 	}
 	for _, tt := range tests {
 		_, err := openai.New(tt.cfg)

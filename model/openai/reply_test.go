@@ -40,6 +40,9 @@ func TestReplies(t *testing.T) {
 			"second choice",
 			deltas(`{"content":"hi"}`) + event(`{"choices":[{"index":1,"delta":{"content":"no"}}]}`) + finish("stop"), hi,
 		},
+		{"MiniMax's success", `{"base_resp":{"status_code":0,"status_msg":""},` + plainHi[1:], hi},
+		{"text for a message", `{"choices":[{"text":"hi","finish_reason":"stop"}]}`, hi},
+		{"details of an unknown form", plain(`{"content":"hi","reasoning_details":["x"],"thinking_blocks":""}`), model.Reply{Text: "hi"}},
 		{"id and model", `{"id":7,"model":"x","choices":[{"message":{}}]}`, model.Reply{ID: "7", Model: "x"}},
 		{"tags stay", plain(`{"content":"<think>a</think>b"}`), model.Reply{Text: "<think>a</think>b"}},
 		{
@@ -262,10 +265,12 @@ func FuzzReply(f *testing.F) {
 	f.Add(deltas(`{"tool_calls":[{"index":0,"id":"a","function":{"name":"f","arguments":"{"},"extra_content":{}}]}`) + done)
 	f.Add(deltas(`{"reasoning_details":[{"type":"reasoning.text","text":"a","signature":"s"}]}`) + done)
 	f.Add("event: error\n" + event(`{"error":{"code":429,"message":"try again in 1s"}}`))
+	f.Add(responseStream)
+	f.Add(wholeResponse(allItems))
 	f.Fuzz(func(t *testing.T, body string) {
 		req := model.Request{MaxBytes: 256, MaxCalls: 3}
 		m := canned(t, Config{}, body)
-		reply, err := generate(t, m, req)
+		reply, err := m.Generate(t.Context(), req) // not generate: arguments may overrule their deltas
 		if err != nil {
 			checkError(t, err, asError(t, err).Kind, "")
 		}
@@ -276,7 +281,7 @@ func FuzzReply(f *testing.F) {
 			t.Errorf("reply cannot go back: %v", err)
 		}
 
-		slow, slowErr := generate(t, mocked(t, Config{}, answer(iotest.OneByteReader(strings.NewReader(body)))), req)
+		slow, slowErr := mocked(t, Config{}, answer(iotest.OneByteReader(strings.NewReader(body)))).Generate(t.Context(), req)
 		if diff := cmp.Diff(reply, slow); diff != "" || (err == nil) != (slowErr == nil) {
 			t.Errorf("read byte by byte: error %v, was %v; reply:\n%s", slowErr, err, diff)
 		}

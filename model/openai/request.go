@@ -1,7 +1,6 @@
 package openai
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
@@ -30,6 +29,9 @@ type chatMessage struct {
 	ToolCallID       string          `json:"tool_call_id,omitempty"`
 	ReasoningContent *string         `json:"reasoning_content,omitempty"`
 	ReasoningDetails []detailFields  `json:"reasoning_details,omitempty"`
+	ThinkingBlocks   []detailFields  `json:"thinking_blocks,omitempty"`
+	ReasoningText    string          `json:"reasoning_text,omitempty"`
+	ReasoningOpaque  string          `json:"reasoning_opaque,omitempty"`
 	ExtraContent     json.RawMessage `json:"extra_content,omitempty"`
 }
 
@@ -42,11 +44,27 @@ type chatCall struct {
 // they are served.
 var reasoningModel = regexp.MustCompile(`^(o\d|gpt-[5-9])`)
 
-// encode returns the body of the chat completion for req.
-func (m *Model) encode(req model.Request) ([]byte, error) {
+// schemaName is the name that structured output must have.
+const schemaName = "reply"
+
+// encode returns the body to send for req.
+func (m *Model) encode(req model.Request) (body json.RawMessage, err error) {
+	if m.endpoint.responses {
+		body, err = marshal(m.responsesRequest(req))
+	} else {
+		body, err = marshal(m.chatRequest(req))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return m.extra.mergeInto(body)
+}
+
+func (m *Model) chatRequest(req model.Request) chatRequest {
 	p := m.endpoint.provider
 	body := chatRequest{Temperature: m.cfg.Temperature, Messages: make([]chatMessage, len(req.Messages))}
-	body.Model = m.cfg.Name
+	body.Model = m.endpoint.model
+	body.ReasoningEffort = m.cfg.ReasoningEffort
 	body.Stream = m.cfg.Stream
 	if m.cfg.Stream && p != providerMistral { // Mistral sends usage unasked and rejects unknown fields
 		body.StreamOptions = &sdk.StreamOptions{IncludeUsage: true}
@@ -57,7 +75,7 @@ func (m *Model) encode(req model.Request) ([]byte, error) {
 		body.MaxTokens = m.cfg.MaxTokens //nolint:staticcheck // most other servers know only this name
 	}
 	for i, msg := range req.Messages {
-		body.Messages[i] = encodeMessage(msg)
+		body.Messages[i] = m.encodeMessage(msg)
 		if msg.Role == model.RoleAssistant {
 			m.restoreEcho(&body.Messages[i], msg)
 		}
@@ -69,30 +87,23 @@ func (m *Model) encode(req model.Request) ([]byte, error) {
 		// Not strict: that mode accepts only a subset of JSON Schema.
 		body.ResponseFormat = &sdk.ChatCompletionResponseFormat{
 			Type:       sdk.ChatCompletionResponseFormatTypeJSONSchema,
-			JSONSchema: &sdk.ChatCompletionResponseFormatJSONSchema{Name: "reply", Schema: req.Schema},
+			JSONSchema: &sdk.ChatCompletionResponseFormatJSONSchema{Name: schemaName, Schema: req.Schema},
 		}
 	}
-
-	var buf bytes.Buffer
-	enc := json.NewEncoder(&buf)
-	enc.SetEscapeHTML(false)
-	err := enc.Encode(body)
-	return buf.Bytes(), err
+	return body
 }
 
-func encodeMessage(msg model.Message) chatMessage {
-	out := chatMessage{Role: msg.Role, Content: msg.Text, ToolCallID: msg.CallID}
+func (m *Model) encodeMessage(msg model.Message) chatMessage {
+	out := chatMessage{Role: msg.Role, Content: msg.Text, ToolCallID: m.endpoint.provider.callID(msg.CallID)}
 	if len(msg.Images) > 0 {
 		out.Content = encodeParts(msg)
 	}
 	for _, c := range msg.Calls {
-		if strings.TrimSpace(c.Arguments) == "" {
-			c.Arguments = "{}" // servers parse the arguments of earlier calls
-		}
+		c = m.outgoing(c)
 		out.ToolCalls = append(out.ToolCalls, chatCall{ToolCall: sdk.ToolCall{
 			ID:       c.ID,
 			Type:     sdk.ToolTypeFunction,
-			Function: sdk.FunctionCall{Name: cmp.Or(c.Name, "unnamed"), Arguments: c.Arguments},
+			Function: sdk.FunctionCall{Name: c.Name, Arguments: c.Arguments},
 		}})
 	}
 	return out
@@ -104,22 +115,38 @@ func encodeParts(msg model.Message) []sdk.ChatMessagePart {
 		parts = append(parts, sdk.ChatMessagePart{Type: sdk.ChatMessagePartTypeText, Text: msg.Text})
 	}
 	for _, img := range msg.Images {
-		mediaType := cmp.Or(img.MediaType, http.DetectContentType(img.Data))
-		url := "data:" + mediaType + ";base64," + base64.StdEncoding.EncodeToString(img.Data)
 		parts = append(parts, sdk.ChatMessagePart{
 			Type:     sdk.ChatMessagePartTypeImageURL,
-			ImageURL: &sdk.ChatMessageImageURL{URL: url},
+			ImageURL: &sdk.ChatMessageImageURL{URL: dataURL(img)},
 		})
 	}
 	return parts
 }
 
 func encodeTool(t model.Tool) sdk.Tool {
-	if len(t.Parameters) == 0 {
-		t.Parameters = json.RawMessage(`{"type":"object","properties":{}}`)
-	}
 	return sdk.Tool{
 		Type:     sdk.ToolTypeFunction,
-		Function: &sdk.FunctionDefinition{Name: t.Name, Description: t.Description, Parameters: t.Parameters},
+		Function: &sdk.FunctionDefinition{Name: t.Name, Description: t.Description, Parameters: parametersOf(t)},
 	}
+}
+
+// outgoing returns c in a form that the endpoint accepts in a history.
+func (m *Model) outgoing(c model.Call) model.Call {
+	c.ID, c.Name = m.endpoint.provider.callID(c.ID), cmp.Or(c.Name, "unnamed")
+	if strings.TrimSpace(c.Arguments) == "" {
+		c.Arguments = "{}" // servers parse the arguments of earlier calls
+	}
+	return c
+}
+
+func dataURL(img model.Image) string {
+	mediaType := cmp.Or(img.MediaType, http.DetectContentType(img.Data))
+	return "data:" + mediaType + ";base64," + base64.StdEncoding.EncodeToString(img.Data)
+}
+
+func parametersOf(t model.Tool) json.RawMessage {
+	if len(t.Parameters) == 0 {
+		return json.RawMessage(`{"type":"object","properties":{}}`)
+	}
+	return t.Parameters
 }

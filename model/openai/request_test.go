@@ -117,6 +117,20 @@ func TestEcho(t *testing.T) {
 				{"type":"reasoning.encrypted","data":"x","index":0}]`,
 		},
 		{name: "details of edited reasoning", body: details, change: func(_ *Config, m *model.Message) { m.Reasoning = "wondering" }},
+		{
+			name: "thinking blocks",
+			body: deltas(
+				`{"thinking_blocks":[{"type":"thinking","thinking":"ponder","signature":""}]}`,
+				`{"thinking_blocks":[{"type":"thinking","thinking":"ing"}]}`,
+				`{"thinking_blocks":[{"type":"thinking","thinking":"pondering","signature":"sig"}]}`,
+				`{"thinking_blocks":[{"type":"redacted_thinking","data":"x"},{"type":"thinking","thinking":"unsigned"}]}`,
+			) + done,
+			want: `,"thinking_blocks":[{"type":"thinking","thinking":"pondering","signature":"sig"},{"type":"redacted_thinking","data":"x"}]`,
+		},
+		{
+			name: "reasoning_opaque", body: plain(`{"reasoning_text":"pondering","reasoning_opaque":"sig"}`),
+			want: `,"reasoning_text":"pondering","reasoning_opaque":"sig"`,
+		},
 		{name: "signed message", body: plain(`{` + signed + `}`), want: `,` + signed},
 		{
 			name: "signed call", base: gemini, body: deltas(`{"tool_calls":[`+call+`,`+signed+`}]}`) + done,

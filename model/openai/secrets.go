@@ -3,6 +3,7 @@ package openai
 import (
 	"cmp"
 	"encoding/base64"
+	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
@@ -12,7 +13,7 @@ import (
 // secrets finds the credentials of a Config in outside text.
 type secrets struct{ pattern *regexp.Regexp }
 
-func findSecrets(key string, u *url.URL) secrets {
+func findSecrets(key string, u *url.URL, header http.Header) secrets {
 	found := []string{key, u.RawQuery}
 	if u.User != nil {
 		password, _ := u.User.Password()
@@ -22,8 +23,13 @@ func findSecrets(key string, u *url.URL) secrets {
 	for _, values := range u.Query() {
 		found = append(found, values...)
 	}
+	for name := range header {
+		// A server may repeat "Bearer token" without its first word.
+		value := header.Get(name)
+		found = append(found, value, value[strings.LastIndexByte(value, ' ')+1:])
+	}
 	for _, s := range found {
-		found = append(found, url.QueryEscape(s), strings.ReplaceAll(s, "/", `\/`))
+		found = append(found, url.QueryEscape(s), strings.ReplaceAll(s, "/", `\/`), jsonEscapes.Replace(s))
 	}
 	// Longest first, so that no secret leaves the rest of another showing.
 	slices.SortFunc(found, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
@@ -42,6 +48,8 @@ func findSecrets(key string, u *url.URL) secrets {
 	}
 	return secrets{regexp.MustCompile(strings.Join(patterns, "|"))}
 }
+
+var jsonEscapes = strings.NewReplacer(`"`, `\"`, `\`, `\\`)
 
 // shortWord matches stand-in keys such as "x", which are hidden only as whole
 // words so that messages stay readable.

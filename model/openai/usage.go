@@ -11,6 +11,12 @@ import (
 // usage is a provider's count of tokens, whichever names it goes by.
 type usage struct{ input, output, total, cacheRead, cacheWrite, reasoning count }
 
+type tokenDetails struct {
+	Cached     count `json:"cached_tokens"`
+	CacheWrite count `json:"cache_write_tokens"`
+	Reasoning  count `json:"reasoning_tokens"`
+}
+
 func (u *usage) UnmarshalJSON(data []byte) error {
 	var w struct {
 		Prompt        count `json:"prompt_tokens"`
@@ -24,22 +30,20 @@ func (u *usage) UnmarshalJSON(data []byte) error {
 		CacheRead     count `json:"cache_read_input_tokens"`
 		CacheCreation count `json:"cache_creation_input_tokens"`
 		Reasoning     count `json:"reasoning_tokens"`
-		PromptDetails struct {
-			Cached     count `json:"cached_tokens"`
-			CacheWrite count `json:"cache_write_tokens"`
-		} `json:"prompt_tokens_details"`
-		CompletionDetails struct {
-			Reasoning count `json:"reasoning_tokens"`
-		} `json:"completion_tokens_details"`
+
+		PromptDetails     tokenDetails `json:"prompt_tokens_details"`
+		InputDetails      tokenDetails `json:"input_tokens_details"`
+		CompletionDetails tokenDetails `json:"completion_tokens_details"`
+		OutputDetails     tokenDetails `json:"output_tokens_details"`
 	}
 	_ = json.Unmarshal(data, &w) // odd bookkeeping must not cost a good reply
 	*u = usage{
 		input:      cmp.Or(w.Prompt, w.Input),
 		output:     cmp.Or(w.Completion, w.Output),
 		total:      w.Total,
-		cacheRead:  cmp.Or(w.PromptDetails.Cached, w.Cached, w.NumCached, w.CacheHit, w.CacheRead),
-		cacheWrite: cmp.Or(w.PromptDetails.CacheWrite, w.CacheCreation),
-		reasoning:  cmp.Or(w.CompletionDetails.Reasoning, w.Reasoning),
+		cacheRead:  cmp.Or(w.PromptDetails.Cached, w.InputDetails.Cached, w.Cached, w.NumCached, w.CacheHit, w.CacheRead),
+		cacheWrite: cmp.Or(w.PromptDetails.CacheWrite, w.InputDetails.CacheWrite, w.CacheCreation),
+		reasoning:  cmp.Or(w.CompletionDetails.Reasoning, w.OutputDetails.Reasoning, w.Reasoning),
 	}
 	return nil
 }

@@ -43,6 +43,17 @@ func (o *opaque) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
+// list is a JSON array, or its one element without the brackets.
+type list[T any] []T
+
+func (l *list[T]) UnmarshalJSON(data []byte) error {
+	if data[0] != '{' {
+		return json.Unmarshal(data, (*[]T)(l))
+	}
+	*l = make([]T, 1)
+	return json.Unmarshal(data, &(*l)[0])
+}
+
 // content is a message's content: a string, typed parts, or the very JSON that
 // the model was asked to write.
 type content struct{ text, reasoning, refusal string }
@@ -63,7 +74,7 @@ func (c *content) UnmarshalJSON(data []byte) error {
 	var said, reasoned, refused strings.Builder
 	for _, p := range parts {
 		switch p.Type {
-		case "thinking", "reasoning":
+		case "thinking", "reasoning", "reasoning_text":
 			reasoned.WriteString(string(cmp.Or(p.Thinking, p.Summary, thought(p.Text))))
 		case "refusal":
 			refused.WriteString(string(p.Refusal))
@@ -77,7 +88,8 @@ func (c *content) UnmarshalJSON(data []byte) error {
 
 // partTypes tell parts from an answer that happens to have a "type".
 var partTypes = []string{
-	"text", "output_text", "refusal", "thinking", "redacted_thinking", "reasoning", "reference", "image_url",
+	"text", "output_text", "refusal", "thinking", "redacted_thinking", "reasoning", "reasoning_text",
+	"reference", "image_url",
 }
 
 // decodeParts reports false for JSON that is an answer, not parts of one.

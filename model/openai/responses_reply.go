@@ -1,0 +1,296 @@
+package openai
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	sdk "github.com/sashabaranov/go-openai"
+
+	"github.com/reins/reins/model"
+)
+
+// The types of item that a reply is made of. Any other is passed over.
+const (
+	itemCall      = "function_call"
+	itemMessage   = "message"
+	itemReasoning = "reasoning"
+)
+
+// responseEvent is one event of a Responses stream.
+type responseEvent struct {
+	Type         sdk.ResponseStreamEventType `json:"type"`
+	OutputIndex  count                       `json:"output_index"`
+	SummaryIndex count                       `json:"summary_index"`
+	Delta        text                        `json:"delta"`
+	Arguments    text                        `json:"arguments"`
+	Item         outputItem                  `json:"item"`
+	Response     response                    `json:"response"`
+}
+
+// response is a plain reply, or the state of a streamed one.
+type response struct {
+	ID         text               `json:"id"`
+	Model      text               `json:"model"`
+	Status     sdk.ResponseStatus `json:"status"`
+	Output     []outputItem       `json:"output"`
+	Usage      usage              `json:"usage"`
+	Error      text               `json:"error"`
+	Incomplete struct {
+		Reason text `json:"reason"`
+	} `json:"incomplete_details"`
+}
+
+// outputItem has the fields that go-openai's lacks: phase and encrypted_content.
+type outputItem struct {
+	Type      string             `json:"type"`
+	Status    sdk.ResponseStatus `json:"status"`
+	Content   content            `json:"content"`
+	Phase     text               `json:"phase"`
+	CallID    text               `json:"call_id"`
+	Name      text               `json:"name"`
+	Arguments text               `json:"arguments"`
+	Encrypted text               `json:"encrypted_content"`
+	Summary   []contentPart      `json:"summary"`
+}
+
+// responseReader feeds an assembler from the Responses API. A stream says
+// everything up to three times: in deltas, in the finished item and in the final
+// response. Servers leave out any of them, so each fills in what is still missing.
+type responseReader struct {
+	a *assembler
+	// calls maps an output index to a call's position. Item ids will not do, as
+	// some gateways change them with every event.
+	calls map[count]int
+	// said and thought are where the latest text and reasoning came from.
+	said, thought place
+	brokenCall    bool // a finished call is marked incomplete
+	done          bool // the final response has come
+}
+
+// place is a part of an item. The zero place is before all others.
+type place struct {
+	item, part count
+	set        bool
+}
+
+func (p place) reached(item count) bool { return p.set && item <= p.item }
+
+// moveTo returns s, after a blank line if it starts another paragraph.
+func (p *place) moveTo(item, part count, s string) string {
+	if s == "" {
+		return ""
+	}
+	from := *p
+	if *p = (place{item, part, true}); from.set && from != *p {
+		return "\n\n" + s
+	}
+	return s
+}
+
+func (r *responseReader) addPlain(data []byte) error {
+	var resp response
+	if json.Unmarshal(data, &resp) != nil {
+		return unusable(data)
+	}
+	return r.end(resp, sdk.ResponseStatusCompleted)
+}
+
+func (r *responseReader) addEvent(data []byte) error {
+	var e responseEvent
+	if json.Unmarshal(data, &e) != nil {
+		return unusable(data)
+	}
+	r.a.identify(e.Response.ID, e.Response.Model)
+	switch e.Type {
+	case sdk.ResponseStreamEventOutputTextDelta:
+		return r.write(e.OutputIndex, 0, content{text: string(e.Delta)})
+	case sdk.ResponseStreamEventRefusalDelta:
+		return r.write(e.OutputIndex, 0, content{refusal: string(e.Delta)})
+	case sdk.ResponseStreamEventReasoningSummaryTextDelta, sdk.ResponseStreamEventReasoningTextDelta, "response.reasoning.delta":
+		return r.write(e.OutputIndex, e.SummaryIndex, content{reasoning: string(e.Delta)})
+	case sdk.ResponseStreamEventOutputItemAdded:
+		if e.Item.Type == itemCall {
+			delete(r.calls, e.OutputIndex)
+			return r.extendCall(e.OutputIndex, callPiece{ID: e.Item.CallID, Function: function{Name: e.Item.Name}})
+		}
+	case sdk.ResponseStreamEventFunctionArgumentsDelta:
+		return r.extendCall(e.OutputIndex, callPiece{Function: function{Arguments: e.Delta}})
+	case sdk.ResponseStreamEventFunctionArgumentsDone:
+		return r.addItem(e.OutputIndex, outputItem{Type: itemCall, Arguments: e.Arguments})
+	case sdk.ResponseStreamEventOutputItemDone:
+		return r.addItem(e.OutputIndex, e.Item)
+	case sdk.ResponseStreamEventCompleted, "response.done":
+		return r.end(e.Response, sdk.ResponseStatusCompleted)
+	case sdk.ResponseStreamEventIncomplete:
+		return r.end(e.Response, sdk.ResponseStatusIncomplete)
+	case sdk.ResponseStreamEventFailed:
+		return r.end(e.Response, sdk.ResponseStatusFailed)
+	case "response.error":
+		return inBand(data)
+	}
+	return nil
+}
+
+func (r *responseReader) write(item, part count, c content) error {
+	if c.refusal != "" && !r.said.set {
+		r.said = place{item: item, set: true}
+	}
+	c.text = r.said.moveTo(item, part, c.text)
+	c.reasoning = r.thought.moveTo(item, part, c.reasoning)
+	return r.a.addDelta(&delta{Content: c}, 0, false)
+}
+
+// callAt returns the position of the call at an output index, new if need be.
+func (r *responseReader) callAt(item count) (int, error) {
+	if i, ok := r.calls[item]; ok {
+		return i, nil
+	}
+	i, err := r.a.newCall(&call{})
+	r.calls[item] = i
+	return i, err
+}
+
+func (r *responseReader) extendCall(item count, p callPiece) error {
+	i, err := r.callAt(item)
+	if err != nil {
+		return err
+	}
+	return r.a.extend(i, p)
+}
+
+// addItem takes a finished item.
+func (r *responseReader) addItem(at count, item outputItem) error {
+	switch item.Type {
+	case itemMessage:
+		r.a.echo.phase = cmp.Or(label(item.Phase), r.a.echo.phase)
+		if !r.said.reached(at) {
+			return r.write(at, 0, item.Content)
+		}
+	case itemReasoning:
+		if item.Encrypted != "" {
+			if err := r.a.charge(len(item.Encrypted) + len(`"",`)); err != nil {
+				return err
+			}
+			r.a.echo.encrypted = append(r.a.echo.encrypted, string(item.Encrypted))
+		}
+		if !r.thought.reached(at) {
+			return r.write(at, 0, content{reasoning: item.reasoning()})
+		}
+	case itemCall:
+		if i, ok := r.calls[at]; ok && item.CallID != "" && r.a.calls[i].id != "" && r.a.calls[i].id != string(item.CallID) {
+			delete(r.calls, at) // the server does not number its items
+		}
+		i, err := r.callAt(at)
+		if err != nil {
+			return err
+		}
+		return r.settleCall(i, item)
+	}
+	return nil
+}
+
+func (item outputItem) reasoning() string {
+	var parts []string
+	for _, p := range item.Summary {
+		parts = append(parts, string(p.Text))
+	}
+	return cmp.Or(item.Content.reasoning, item.Content.text, strings.Join(parts, "\n\n"))
+}
+
+// settleCall lets a finished item overrule the deltas of call i.
+func (r *responseReader) settleCall(i int, item outputItem) error {
+	r.brokenCall = r.brokenCall || item.Status == sdk.ResponseStatusIncomplete
+	c := r.a.calls[i]
+	p := callPiece{ID: item.CallID}
+	if c.name == "" {
+		p.Function.Name = item.Name
+	}
+	if item.Arguments != "" && string(item.Arguments) != c.arguments.String() {
+		r.a.size -= int64(c.arguments.len())
+		rest, continues := strings.CutPrefix(string(item.Arguments), c.arguments.String())
+		c.arguments.restart(continues)
+		r.a.size += int64(c.arguments.len())
+		p.Function.Arguments = text(rest)
+	}
+	return r.a.extend(i, p)
+}
+
+// end takes the final response, whose status is implied if it states none.
+func (r *responseReader) end(resp response, implied sdk.ResponseStatus) error {
+	r.done = true
+	a := r.a
+	a.identify(resp.ID, resp.Model)
+	a.usage.update(resp.Usage)
+	if err := r.fillIn(resp.Output); err != nil {
+		return err
+	}
+
+	status := implied
+	if implied == sdk.ResponseStatusCompleted {
+		status = cmp.Or(resp.Status, implied)
+	}
+	a.stop = cmp.Or(label(resp.Incomplete.Reason), label(text(status)))
+	switch stop := stopOf(a.stop); {
+	case isError(resp.Error):
+		return inBand([]byte(resp.Error))
+	case status == sdk.ResponseStatusFailed, status == sdk.ResponseStatusCancelled:
+		return failf(model.Server, "gave up on the reply").quoting("status " + string(status))
+	case stop == model.StopLength, stop == model.StopFiltered:
+		return nil
+	case status != sdk.ResponseStatusCompleted:
+		return failf(model.Protocol, "did not finish the reply").quoting(a.stop)
+	case r.brokenCall:
+		return failf(model.Protocol, "did not finish a tool call")
+	}
+	return nil
+}
+
+// fillIn takes from the final output the kinds of item that the stream lacked.
+// Positions in it need not match the stream's output indexes.
+func (r *responseReader) fillIn(output []outputItem) error {
+	said, thought, encrypted := r.said.set, r.thought.set, len(r.a.echo.encrypted) > 0
+	streamed := slices.Clone(r.a.calls) // those that no item has matched yet
+	for at, item := range output {
+		switch item.Type {
+		case itemMessage:
+			if said {
+				item.Content = content{}
+			}
+		case itemReasoning:
+			if thought {
+				item.Content, item.Summary = content{}, nil
+			}
+			if encrypted {
+				item.Encrypted = ""
+			}
+		case itemCall:
+			i := slices.IndexFunc(streamed, item.isCall)
+			if i >= 0 {
+				streamed[i] = nil
+				if err := r.settleCall(i, item); err != nil {
+					return err
+				}
+				continue
+			}
+			delete(r.calls, count(at))
+		}
+		if err := r.addItem(count(at), item); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isCall does not rest on the id alone: a gateway that makes up a new one for
+// the final response must not get the call run twice.
+func (item outputItem) isCall(c *call) bool {
+	return c != nil && (c.id == "" || c.id == string(item.CallID) ||
+		c.name == string(item.Name) && sameJSON(c.arguments.String(), string(item.Arguments)))
+}
+
+// sameJSON ignores white space, which is all that re-encoding usually changes.
+func sameJSON(a, b string) bool {
+	return strings.Join(strings.Fields(a), "") == strings.Join(strings.Fields(b), "")
+}
