@@ -19,7 +19,8 @@ lint:
 	.ci/lint
 
 integration:
-	REINS_TEST_JAEGER="$$(.ci/tool jaeger)" $(GO) test -tags integration -count=1 $(TESTFLAGS) ./integration/...
+	REINS_TEST_JAEGER="$$(.ci/tool jaeger)" REINS_TEST_MCP="$$(.ci/npm-tool mcp)" \
+		$(GO) test -tags integration -count=1 $(TESTFLAGS) ./integration/...
 
 clean:
 	rm -rf bin examples/*/.reins

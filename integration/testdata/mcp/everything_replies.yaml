@@ -1,0 +1,8 @@
+- tool_calls:
+    - {name: echo, arguments: {message: hello}}
+    - {name: get-tiny-image}
+    - {name: get-structured-content, arguments: {location: Chicago}}
+    - {name: get-resource-reference, arguments: {resourceType: Text, resourceId: 1}}
+    - {name: get-env}
+    - {name: get-sum, arguments: {a: 1, b: 2}}
+- text: Done.

@@ -1,0 +1,4 @@
+model: {script: filesystem_replies.yaml}
+tools:
+  mcp:
+    - {name: files, run: [mcp-server-filesystem, files], trust_hints: true}

@@ -1,0 +1,4 @@
+- tool_calls: [{name: read_text_file, arguments: {path: notes.txt}}]
+- tool_calls: [{name: get_file_info, arguments: {path: missing.txt}}]
+- tool_calls: [{name: write_file, arguments: {path: new.txt, content: hello}}]
+- text: Done.
