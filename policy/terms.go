@@ -104,7 +104,7 @@ func errorTerm(e *model.Error) *ast.Term {
 
 // callTerms are the costly parts of a call.
 type callTerms struct {
-	arguments *ast.Term
+	arguments, shell *ast.Term
 	// observation is kept once it is final.
 	observation *ast.Term
 }
@@ -131,15 +131,11 @@ func (b *inputBuilder) call(c *facts.Call) *ast.Term {
 	if c == nil {
 		return ast.NullTerm()
 	}
-	tool, shell := toolOf(c), ast.NullTerm()
-	if tool.ShellArgument != "" {
-		command, _ := c.Arguments[tool.ShellArgument].(string)
-		shell = ast.ObjectTerm(item("text", text(command)))
-	}
+	tool := toolOf(c)
 	return ast.ObjectTerm(item("id", text(c.ID)), item("index", integer(c.Index)), item("name", text(c.Name)),
 		item("arguments", b.termsOf(c).arguments), item("effect", text(tool.Effect)), item("labels", list(tool.Labels, text)),
 		item("idempotent", boolean(tool.Idempotent)), item("attempts", integer(c.Attempts)),
-		item("admitted", boolean(c.Counted())), item("shell", shell))
+		item("admitted", boolean(c.Counted())), item("shell", b.shell(c)))
 }
 
 func (b *inputBuilder) observation(o *facts.Observation) *ast.Term {

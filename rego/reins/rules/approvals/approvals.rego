@@ -1,11 +1,18 @@
 # METADATA
-# description: Asks a person before shell commands, and before the tools and effects that you list.
+# description: >-
+#   Asks a person before shell commands that are not [known to be read-only](shell.md),
+#   and before the tools and effects that you list.
 # custom:
 #   settings:
 #     shell:
-#       description: Ask before shell commands.
-#       type: boolean
-#       default: true
+#       description: When to ask before a shell command.
+#       enum: [unless_read_only, always, never]
+#       default: unless_read_only
+#     programs:
+#       description: Further programs that count as read-only with any arguments, such as `tokei` or `go vet`.
+#       type: array
+#       items: {type: string, minLength: 1}
+#       default: []
 #     tools:
 #       description: Tools to ask about.
 #       type: array
@@ -26,6 +33,8 @@
 #       enum: [continue, finalize]
 #       default: continue
 package reins.rules.approvals
+
+import data.reins.lib.shell
 
 before_tool contains {"decision": "ask_user", "reason": "approval_required", "message": question} if {
 	_needs_approval
@@ -48,6 +57,13 @@ _needs_approval if {
 
 _needs_approval if {
 	input.call.shell != null
-	data.settings.approvals.shell
 	not input.call.name in data.settings.approvals.exempt
+	not _command_passes
+}
+
+_command_passes if data.settings.approvals.shell == "never"
+
+_command_passes if {
+	data.settings.approvals.shell == "unless_read_only"
+	shell.read_only_with(input.call.shell, data.settings.approvals.programs)
 }

@@ -2,9 +2,20 @@ package reins.rules.approvals_test
 
 import data.reins.rules.approvals
 
-_defaults := {"shell": true, "tools": [], "effects": [], "exempt": [], "on_deny": "continue"}
+_defaults := {
+	"shell": "unless_read_only", "programs": [],
+	"tools": [], "effects": [], "exempt": [], "on_deny": "continue",
+}
 
-_shell := {"name": "shell", "effect": "execute", "shell": {"text": "rm -r build"}}
+_running(program) := {"name": "shell", "effect": "execute", "shell": {
+	"commands": [{"program": program, "arguments": [], "assignments": [], "glob": false}],
+	"programs": [program],
+	"redirections": [],
+	"dynamic": false,
+	"unparsed": false,
+}}
+
+_shell := _running("make")
 
 _refund := {"name": "refund", "effect": "external", "shell": null}
 
@@ -22,6 +33,17 @@ _asks(question) := {{"decision": "ask_user", "reason": "approval_required", "mes
 
 test_asks_before_a_shell_command if _on_call(_shell, {}) == _asks("Allow this call of shell?")
 
+test_does_not_ask_before_a_reader if {
+	_on_call(_running("ls"), {}) == set()
+	_on_call(_shell, {"programs": ["make"]}) == set()
+}
+
+test_can_ask_before_a_reader if {
+	every settings in [{"shell": "always"}, {"tools": ["shell"]}, {"effects": ["execute"]}] {
+		_on_call(_running("ls"), settings) == _asks("Allow this call of shell?")
+	}
+}
+
 test_asks_by_tool if _on_call(_refund, {"tools": ["refund"]}) == _asks("Allow this call of refund?")
 
 test_asks_by_effect if _on_call(_refund, {"effects": ["external"]}) == _asks("Allow this call of refund?")
@@ -29,7 +51,7 @@ test_asks_by_effect if _on_call(_refund, {"effects": ["external"]}) == _asks("Al
 test_lets_the_rest_through if {
 	_on_call(_refund, {}) == set()
 	_on_call(_refund, {"effects": ["external"], "exempt": ["refund"]}) == set()
-	_on_call(_shell, {"shell": false}) == set()
+	_on_call(_shell, {"shell": "never"}) == set()
 	_on_call(_shell, {"exempt": ["shell"]}) == set()
 }
 

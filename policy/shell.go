@@ -1,0 +1,43 @@
+package policy
+
+import (
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/reins/reins/internal/facts"
+	"github.com/reins/reins/internal/shell"
+)
+
+// shell returns the facts of a shell call's command, and null for other calls.
+func (b *inputBuilder) shell(c *facts.Call) *ast.Term {
+	argument := toolOf(c).ShellArgument
+	if argument == "" {
+		return ast.NullTerm()
+	}
+	terms := b.termsOf(c)
+	if terms.shell == nil {
+		terms.shell = shellTerm(c.Arguments[argument])
+	}
+	return terms.shell
+}
+
+func shellTerm(argument any) *ast.Term {
+	// A command that is missing, or a list, must not pass for an empty one.
+	s := shell.Script{Dynamic: true, Unparsed: true}
+	line, isText := argument.(string)
+	if isText {
+		s = shell.Parse(line)
+	}
+	return ast.ObjectTerm(item("text", text(line)), item("commands", list(s.Commands, commandTerm)),
+		item("programs", list(s.Programs(), text)), item("redirections", list(s.Redirections, redirectionTerm)),
+		item("dynamic", boolean(s.Dynamic)), item("unparsed", boolean(s.Unparsed)))
+}
+
+func commandTerm(c shell.Command) *ast.Term {
+	return ast.ObjectTerm(item("program", text(c.Program)), item("arguments", list(c.Arguments, text)),
+		item("redirections", list(c.Redirections, redirectionTerm)), item("assignments", list(c.Assignments, text)),
+		item("dynamic", boolean(c.Dynamic)), item("glob", boolean(c.Glob)))
+}
+
+func redirectionTerm(r shell.Redirection) *ast.Term {
+	return ast.ObjectTerm(item("fd", text(r.FD)), item("op", text(r.Op)), item("target", text(r.Target)))
+}

@@ -1,0 +1,98 @@
+package reins.rules.secrets_test
+
+import data.reins.rules.secrets
+
+# Samples are put together here, so that no scanner takes them for real.
+_made(start, size) := concat("", [start, substring(_filler, 0, size)])
+
+_filler := concat("", ["aB3dE6gH7j" | some _ in numbers.range(1, 9)])
+
+_key := _made("ghp_", 36)
+
+_pem := concat(" ", ["-----BEGIN RSA PRIVATE", "KEY-----"])
+
+_defaults := {"patterns": [], "exempt": []}
+
+_verdicts(text, settings) := verdicts if {
+	given := {"call": {"name": "send", "arguments": {"to": [{"text": text}]}}, "result": text, "answer": text}
+	merged := object.union(_defaults, settings)
+	verdicts := union({secrets.before_tool, secrets.after_tool, secrets.before_answer}) with input as given
+		with data.settings.secrets as merged
+}
+
+_reasons(text, settings) := {verdict.reason | some verdict in _verdicts(text, settings)}
+
+_everywhere := {"secret_in_arguments", "secret_in_result", "secret_in_answer"}
+
+test_finds[text] if {
+	some text in [
+		_key,
+		upper(_made("akia", 16)),
+		_made("github_pat_", 82),
+		_made("glpat-", 20),
+		_made("AIzaSy", 33),
+		_made("sk-proj-", 60),
+		_made("sk-ant-api03-", 80),
+		_made("xoxb-1", 40),
+		_made("sk_live_", 24),
+		_made("npm_", 36),
+		concat(".", [_made("eyJ", 20), _made("eyJ", 30), _made("", 43)]),
+		concat("\n", [_pem, _made("", 64)]),
+		concat("\n", [_pem, "Proc-Type: 4,ENCRYPTED", "", _made("", 64)]),
+		json.marshal({"key": concat("\n", [_pem, _made("", 64)])}),
+		concat("", ["postgres://app:", "marmalade", "@db/shop"]),
+		_made("Authorization: Bearer ", 30),
+		_made("Authorization: Basic ", 20),
+		_made("DB_PASSWORD=", 10),
+		_made("password: ", 10),
+		_made("aws_secret_access_key = ", 40),
+		_made("/items?access_token=", 24),
+		sprintf(`apiKey := "%s"`, [_made("", 24)]),
+		json.marshal({"body": json.marshal({"password": _made("&", 9)})}),
+	]
+	_reasons(text, {}) == _everywhere
+}
+
+test_passes[text] if {
+	some text in [
+		"Reset your password: instructions are in the mail. The token is a secret.",
+		`password = os.environ["DB_PASSWORD"]`,
+		"password = hash_sha256(password1)",
+		"password: base64Password\n",
+		"token = config.oauth2.access_token\n",
+		"PASSWORD=${DB_PASSWORD_2}",
+		`api_key = "your-api-key-goes-here-123"`,
+		`{"password": "<8-or-more>", "max_tokens": 1000000000000000}`,
+		json.marshal({"nextPageToken": _made("", 30)}),
+		"postgres://user:password@localhost:5432/db and postgres://app:${PW}@db",
+		`["http://localhost:8080","ann@example.com"]`,
+		"task-admin-page-for-the-people-who-look-after-the-other-pages",
+		concat("", ["AKIA", "IOSFODNN7", "EXAMPLE"]),
+		sprintf(`if line == "%s" {`, [_pem]),
+		"commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
+	]
+	_reasons(text, {}) == set()
+}
+
+test_finds_a_password_that_is_an_argument if {
+	call := {"name": "login", "arguments": {"password": _made("", 12)}}
+	count(secrets.before_tool) == 1 with input.call as call with data.settings.secrets as _defaults
+}
+
+test_placeholders_hide_nothing if {
+	every size in [1, 600] {
+		padding := concat("", ["password=example123\n" | some _ in numbers.range(1, size)])
+		_reasons(concat("", [padding, _made("password=", 12)]), {}) == _everywhere
+	}
+}
+
+test_names_the_kind_and_not_the_value if {
+	every verdict in _verdicts(_key, {}) {
+		contains(verdict.message, "(a GitHub token)")
+		not contains(verdict.message, "aB3d")
+	}
+}
+
+test_further_patterns if _reasons("pin ACME-1234", {"patterns": [`ACME-\d{4}`]}) == _everywhere
+
+test_exempt_tools if _reasons(_key, {"exempt": ["send"]}) == {"secret_in_answer"}
