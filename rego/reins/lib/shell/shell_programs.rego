@@ -18,60 +18,49 @@ _grammar(command) := _grammars[command.program] if {
 # with a dash counts as an option, even as the value of another or after "--".
 _options(short, long) := $`( ([^- ][^ ]*|--?|-({short})|--({long})(=[^ ]*)?)?)*`
 
-_grammars["awk"] := `( -[Fv] [^ ]+| -[Fv][^ ]+)*( [^- ][^ ]*)+`
-
-_grammars["base64"] := _options(`d|w\d*`, `decode|wrap`)
-
-_grammars["command"] := ` -[vV]( [^- ][^ ]*)+`
-
-# An operand without "+" sets the clock.
-_grammars["date"] := `( -[uR]| -I[a-z]*| -[dr] [^ ]+| --(utc|(date|iso-8601|rfc-3339)=[^ ]+)| \+[^ ]*)*`
-
-_grammars["env"] := ``
-
-_grammars["file"] := _options(`[bhikL]+`, `brief|dereference|mime|mime-encoding|mime-type`)
-
-_grammars["find"] := concat("", [
-	`( ([^- ][^ ]*)?| -([HLPaox]|\d+[a-zA-Z]?|[ugoa]*[+=][-+=,a-z]+|and|or|not|true|false|depth|(max|min)depth|xdev|mount`,
-	`|daystart|follow|i?(l?name|path|wholename|regex)|regextype|x?type|fstype|size|empty|perm|links|inum|samefile`,
-	`|readable|writable|executable|(no)?(user|group)|[ug]id|[acm](time|min)|[ac]?newer|newer[acm][acmt]|prune|quit`,
-	`|print[0f]?|ls)`,
-	$`| -exec ({_any_arguments})( [^;+ ][^ ]*)* [;+])*`,
-])
-
-_grammars["hostname"] := `( -[fIis])?`
-
-# With -v, bash sets a variable.
-_grammars["printf"] := ` [^- ](?s:.*)`
-
-_grammars["rg"] := _options(`[.0-9FHILNPSUabchilnopqsuvwx]*([ABCMTegmrt][^ ]*)?`, concat("|", [
-	`(after-|before-)?context|(ignore|smart)-case|(line|word)-regexp|(no-)?(filename|heading|line-number|messages)`,
-	`case-sensitive|color|column|count|count-matches|files|files-with-matches|files-without-match|fixed-strings|follow`,
-	`hidden|i?glob|invert-match|json|max-(columns|count|depth|filesize)|multiline|no-ignore(-vcs)?|null|only-matching`,
-	`pcre2|quiet|regexp|replace|sortr?|stats|text|trim|type|type-list|type-not|version|vimgrep|with-filename`,
-]))
-
-_grammars["sed"] := _options(`[Enrsuz]*e?`, `quiet|regexp-extended|silent`)
-
-_grammars["sort"] := _options(`[CMRVbcdfghimnrsuz]*([kt][^ ]*)?`, concat("|", [
-	`(general-|human-)?numeric-sort|check|field-separator|ignore-case|key|reverse|stable|unique|version-sort`,
-	`zero-terminated`,
-]))
+# Tables load faster than a rule for each program would.
+_grammars := {
+	"awk": `( -[Fv] [^ ]+| -[Fv][^ ]+)*( [^- ][^ ]*)+`,
+	"base64": _options(`d|w\d*`, `decode|wrap`),
+	"command": ` -[vV]( [^- ][^ ]*)+`,
+	# An operand without "+" sets the clock.
+	"date": `( -[uR]| -I[a-z]*| -[dr] [^ ]+| --(utc|(date|iso-8601|rfc-3339)=[^ ]+)| \+[^ ]*)*`,
+	"env": ``,
+	"file": _options(`[bhikL]+`, `brief|dereference|mime|mime-encoding|mime-type`),
+	"find": concat("", [
+		`( ([^- ][^ ]*)?| -([HLPaox]|\d+[a-zA-Z]?|[ugoa]*[+=][-+=,a-z]+|and|or|not|true|false`,
+		`|depth|(max|min)depth|xdev|mount`,
+		`|daystart|follow|i?(l?name|path|wholename|regex)|regextype|x?type|fstype|size|empty|perm|links|inum|samefile`,
+		`|readable|writable|executable|(no)?(user|group)|[ug]id|[acm](time|min)|[ac]?newer|newer[acm][acmt]|prune|quit`,
+		`|print[0f]?|ls)`,
+		$`| -exec ({_any_arguments})( [^;+ ][^ ]*)* [;+])*`,
+	]),
+	"hostname": `( -[fIis])?`,
+	# With -v, bash sets a variable.
+	"printf": ` [^- ](?s:.*)`,
+	"rg": _options(`[.0-9FHILNPSUabchilnopqsuvwx]*([ABCMTegmrt][^ ]*)?`, concat("|", [
+		`(after-|before-)?context|(ignore|smart)-case|(line|word)-regexp|(no-)?(filename|heading|line-number|messages)`,
+		`case-sensitive|color|column|count|count-matches|files|files-with-matches|files-without-match|fixed-strings|follow`,
+		`hidden|i?glob|invert-match|json|max-(columns|count|depth|filesize)|multiline|no-ignore(-vcs)?|null|only-matching`,
+		`pcre2|quiet|regexp|replace|sortr?|stats|text|trim|type|type-list|type-not|version|vimgrep|with-filename`,
+	])),
+	"sed": _options(`[Enrsuz]*e?`, `quiet|regexp-extended|silent`),
+	"sort": _options(`[CMRVbcdfghimnrsuz]*([kt][^ ]*)?`, concat("|", [
+		`(general-|human-)?numeric-sort|check|field-separator|ignore-case|key|reverse|stable|unique|version-sort`,
+		`zero-terminated`,
+	])),
+	"test": _test,
+	"[": _test,
+	"tree": _options(`[0-9CDFIJLPadfghilnprstu]+`, `charset|dirsfirst|du|filelimit|gitignore|noreport|prune`),
+	# A second operand of these two is their output.
+	"uniq": `( -[Dcdiuz]+| -[fsw] ?\d+| --(all-repeated|count|ignore-case|repeated|unique))*( [^- ][^ ]*)?`,
+	"xxd": `( -([abeipru]|ps)| -[cgls] ?\d+)*( [^- ][^ ]*)?`,
+	# Its input becomes arguments, so the program must be safe with any.
+	"xargs": $`( -[0rt]+| -[LPn] ?\d+| -I ?(\{}|%)| -d ?\\n)*( ({_any_arguments})( [^ ]*)*)?`,
+}
 
 # With -v, bash evaluates an array index, and the commands in it.
-_grammars["test"] := `( ([^- ][^ ]*|-([LSa-hnoprsuwxz]|eq|ne|[gl][et]|[no]t|ef|\d+))?)*`
-
-_grammars["["] := _grammars.test
-
-_grammars["tree"] := _options(`[0-9CDFIJLPadfghilnprstu]+`, `charset|dirsfirst|du|filelimit|gitignore|noreport|prune`)
-
-# A second operand of these two is their output.
-_grammars["uniq"] := `( -[Dcdiuz]+| -[fsw] ?\d+| --(all-repeated|count|ignore-case|repeated|unique))*( [^- ][^ ]*)?`
-
-_grammars["xxd"] := `( -([abeipru]|ps)| -[cgls] ?\d+)*( [^- ][^ ]*)?`
-
-# Its input becomes arguments, so the program must be safe with any.
-_grammars["xargs"] := $`( -[0rt]+| -[LPn] ?\d+| -I ?(\{}|%)| -d ?\\n)*( ({_any_arguments})( [^ ]*)*)?`
+_test := `( ([^- ][^ ]*|-([LSa-hnoprsuwxz]|eq|ne|[gl][et]|[no]t|ef|\d+))?)*`
 
 # Git's own options are left out, but for --no-pager: -c and -C choose a config.
 _git(arguments) := $`( --no-pager)? {name}({_git_grammars[name]})` if {
@@ -86,52 +75,40 @@ _git_history := _options(`[0-9BCEFMPRWabcimpqrsuwz]*([GLSUn][^ ]*)?`, concat("|"
 	`remotes|reverse|since|skip|staged|summary|tags|unified|until|word-diff`,
 ]))
 
-_git_grammars[name] := _git_history if some name in ["diff", "log", "rev-list", "show"]
-
-# Unless these two are told to list, an operand is a name to create.
-_git_grammars[name] := concat("", [
-	`( -[arv]+| -n\d*| --(all|remotes|show-current|verbose|(format|sort)=[^ ]+))*`,
-	`( (-l|--(list|contains|merged|no-merged|points-at))( [^- ][^ ]*)*)?`,
-]) if {
-	some name in ["branch", "tag"]
+_git_grammars := {
+	"diff": _git_history,
+	"log": _git_history,
+	"rev-list": _git_history,
+	"show": _git_history,
+	"branch": _git_listing,
+	"tag": _git_listing,
+	"--version": ``,
+	"blame": _options(`[CMelnpstw]*(L[^ ]*)?`, `date|line-porcelain|porcelain|show-email`),
+	"cat-file": _options(`[epst]`, `batch|batch-check`),
+	"config": `( --(global|local|show-origin))*( -l| --list| --get(-all|-regexp)? [^- ][^ ]*)`,
+	"describe": _options(``, `abbrev|all|always|long|match|tags`),
+	"grep": _options(`[0-9EFHILPWchilnopqvw]*([ABCe][^ ]*)?`, concat("|", [
+		`and|cached|count|files-with-matches|fixed-strings|ignore-case|line-number|name-only|not|or|untracked`,
+		`word-regexp`,
+	])),
+	"ls-files": _options(`[cdimostuz]+`, `cached|deleted|exclude-standard|ignored|modified|others|stage`),
+	"ls-tree": _options(`[dlrtz]+`, `full-tree|long|name-only`),
+	"merge-base": _options(`a`, `all|fork-point|is-ancestor`),
+	"reflog": $`( -\d+| -n ?\d+)*| show{_git_history}`,
+	"remote": `( -v| get-url [^- ][^ ]*)?`,
+	"rev-parse": _options(`q`, `abbrev-ref|git-dir|is-inside-work-tree|short|show-toplevel|verify`),
+	"shortlog": _options(`[0-9ens]+`, `all|email|no-merges|numbered|since|summary|until`),
+	"show-ref": _options(`[dqs]`, `hash|head|heads|tags|verify`),
+	"stash": $` (list|show){_git_history}`,
+	"status": _options(`[bsvz]*(u[a-z]*)?`, `branch|ignored|long|porcelain|short|untracked-files`),
+	"worktree": ` list`,
 }
 
-_git_grammars["--version"] := ``
-
-_git_grammars["blame"] := _options(`[CMelnpstw]*(L[^ ]*)?`, `date|line-porcelain|porcelain|show-email`)
-
-_git_grammars["cat-file"] := _options(`[epst]`, `batch|batch-check`)
-
-_git_grammars["config"] := `( --(global|local|show-origin))*( -l| --list| --get(-all|-regexp)? [^- ][^ ]*)`
-
-_git_grammars["describe"] := _options(``, `abbrev|all|always|long|match|tags`)
-
-_git_grammars["grep"] := _options(`[0-9EFHILPWchilnopqvw]*([ABCe][^ ]*)?`, concat("|", [
-	`and|cached|count|files-with-matches|fixed-strings|ignore-case|line-number|name-only|not|or|untracked`,
-	`word-regexp`,
-]))
-
-_git_grammars["ls-files"] := _options(`[cdimostuz]+`, `cached|deleted|exclude-standard|ignored|modified|others|stage`)
-
-_git_grammars["ls-tree"] := _options(`[dlrtz]+`, `full-tree|long|name-only`)
-
-_git_grammars["merge-base"] := _options(`a`, `all|fork-point|is-ancestor`)
-
-_git_grammars["reflog"] := $`( -\d+| -n ?\d+)*| show{_git_history}`
-
-_git_grammars["remote"] := `( -v| get-url [^- ][^ ]*)?`
-
-_git_grammars["rev-parse"] := _options(`q`, `abbrev-ref|git-dir|is-inside-work-tree|short|show-toplevel|verify`)
-
-_git_grammars["shortlog"] := _options(`[0-9ens]+`, `all|email|no-merges|numbered|since|summary|until`)
-
-_git_grammars["show-ref"] := _options(`[dqs]`, `hash|head|heads|tags|verify`)
-
-_git_grammars["stash"] := $` (list|show){_git_history}`
-
-_git_grammars["status"] := _options(`[bsvz]*(u[a-z]*)?`, `branch|ignored|long|porcelain|short|untracked-files`)
-
-_git_grammars["worktree"] := ` list`
+# Unless branch and tag are told to list, an operand is a name to create.
+_git_listing := concat("", [
+	`( -[arv]+| -n\d*| --(all|remotes|show-current|verbose|(format|sort)=[^ ]+))*`,
+	`( (-l|--(list|contains|merged|no-merged|points-at))( [^- ][^ ]*)*)?`,
+])
 
 _forbidden := {
 	# Output is redirected only after print or printf; gawk has files that are sockets.
