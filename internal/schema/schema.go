@@ -5,10 +5,12 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"maps"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/dlclark/regexp2"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
@@ -24,17 +26,17 @@ type Schema struct{ compiled *jsonschema.Schema }
 
 // Compile reads a schema, which can refer to no file or URL.
 func Compile(text []byte) (*Schema, error) {
-	const url = "reins:///schema"
 	doc, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
 	if err != nil {
 		return nil, fmt.Errorf("it is not JSON: %w", err)
 	}
-	c := jsonschema.NewCompiler()
-	c.UseLoader(jsonschema.SchemeURLLoader{})
-	if err := c.AddResource(url, doc); err != nil {
-		return nil, err
+	// A schema that names no draft may be written to either.
+	compiled, err := compile(doc, jsonschema.Draft2020)
+	if err != nil {
+		if older, olderErr := compile(doc, jsonschema.Draft7); olderErr == nil {
+			compiled, err = older, nil
+		}
 	}
-	compiled, err := c.Compile(url)
 	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
 		err = describe(invalid.Err)
 	}
@@ -44,63 +46,51 @@ func Compile(text []byte) (*Schema, error) {
 	return &Schema{compiled}, nil
 }
 
+func compile(doc any, draft *jsonschema.Draft) (*jsonschema.Schema, error) {
+	const url = "reins:///schema"
+	c := jsonschema.NewCompiler()
+	c.DefaultDraft(draft)
+	c.UseLoader(jsonschema.SchemeURLLoader{})
+	c.UseRegexpEngine(compilePattern)
+	if err := c.AddResource(url, doc); err != nil {
+		return nil, err
+	}
+	return c.Compile(url)
+}
+
+// compilePattern prefers Go's engine, which takes linear time, and leaves what only
+// ECMAScript has, such as lookahead, to one that backtracks.
+func compilePattern(pattern string) (jsonschema.Regexp, error) {
+	if linear, err := regexp.Compile(pattern); err == nil {
+		return linear, nil
+	}
+	re, err := regexp2.Compile(pattern, regexp2.ECMAScript)
+	if err != nil {
+		return nil, err
+	}
+	re.MatchTimeout = time.Second
+	return backtracking{re}, nil
+}
+
+type backtracking struct{ *regexp2.Regexp }
+
+// MatchString takes a match that times out for none.
+func (b backtracking) MatchString(s string) bool {
+	matched, err := b.Regexp.MatchString(s)
+	return matched && err == nil
+}
+
 // Check returns a one-line error if v, made of what encoding/json decodes to,
 // does not match.
 //
-// It also rejects a key that differs from a declared one only by case. Many JSON
-// decoders, Go's included, would give the value of "Amount" to a tool, while a
-// rule about "amount" never saw it.
+// It also rejects a key that differs only by case from a declared one, or from
+// another in its object. Many JSON decoders, Go's included, would give the value of
+// "Amount" to a tool, while a rule about "amount" never saw it.
 func (s *Schema) Check(v any) error {
 	if err := s.compiled.Validate(v); err != nil {
 		return describe(err)
 	}
-	return checkCase(s.compiled, v, map[*jsonschema.Schema]bool{})
-}
-
-// checkCase follows schema through v. seen holds the schemas that have been
-// applied to v itself, since they can refer to each other.
-func checkCase(schema *jsonschema.Schema, v any, seen map[*jsonschema.Schema]bool) error {
-	if schema == nil || seen[schema] {
-		return nil
-	}
-	seen[schema] = true
-	var errs []error
-	descend := func(sub any, v any) {
-		if sub, ok := sub.(*jsonschema.Schema); ok && sub != nil {
-			errs = append(errs, checkCase(sub, v, map[*jsonschema.Schema]bool{}))
-		}
-	}
-	switch v := v.(type) {
-	case map[string]any:
-		for _, key := range slices.Sorted(maps.Keys(v)) {
-			if sub, declared := schema.Properties[key]; declared {
-				descend(sub, v[key])
-				continue
-			}
-			for name := range schema.Properties {
-				if strings.EqualFold(name, key) {
-					return fmt.Errorf("the key %q must be spelt %q", key, name)
-				}
-			}
-			descend(schema.AdditionalProperties, v[key])
-		}
-	case []any:
-		for _, item := range v {
-			descend(schema.Items, item)
-			descend(schema.Items2020, item)
-		}
-	default:
-		return nil
-	}
-	for _, sub := range slices.Concat([]*jsonschema.Schema{schema.Ref}, schema.AllOf, schema.AnyOf, schema.OneOf) {
-		errs = append(errs, checkCase(sub, v, seen))
-	}
-	for _, err := range errs {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return checkCase([]*jsonschema.Schema{s.compiled}, v)
 }
 
 func describe(err error) error {
