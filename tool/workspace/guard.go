@@ -115,13 +115,19 @@ func fold(host string) string {
 // inGitFolder reports whether a host path is part of a repository's own data,
 // where hooks and settings name code to run. A .git link or file can put that
 // data in a folder of any name, so such folders are known by their content too.
+//
+// A file named HEAD would make a repository of any folder, and "git status" there,
+// which needs no approval, would run what its config names.
 func inGitFolder(host string) bool {
+	if fold(filepath.Base(host)) == fold("HEAD") {
+		return true
+	}
 	for ; host != filepath.Dir(host); host = filepath.Dir(host) {
 		has := func(name string) bool {
 			_, err := os.Lstat(filepath.Join(host, name))
 			return err == nil
 		}
-		if fold(filepath.Base(host)) == ".git" || has("HEAD") && has("objects") && has("refs") {
+		if fold(filepath.Base(host)) == ".git" || has("HEAD") && (has("objects") || has("refs") || has("commondir")) {
 			return true
 		}
 	}

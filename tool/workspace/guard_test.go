@@ -100,7 +100,7 @@ func TestGitFoldersAreReadOnly(t *testing.T) {
 		".git/config": "old", "copy": "=> .git/config", "hooks": "-> .git/hooks",
 		"sub/.git": "gitdir: ../bare", "bare/HEAD": "", "bare/objects/x": "", "bare/refs/x": "",
 	})
-	for _, path := range []string{".git/config", ".git/hooks/pre-commit", "new/.GIT/config", "new/.g\u200cit/config", "sub/.git", "bare/hooks/x"} {
+	for _, path := range []string{".git/config", ".git/hooks/pre-commit", "new/.GIT/config", "new/.g\u200cit/config", "sub/.git", "bare/hooks/x", "HEAD", "new/head"} {
 		f.fails(writeInput{Path: path}, "is protected")
 	}
 	f.fails(editInput{Path: ".git/config", OldText: "old"}, "is protected")
