@@ -89,20 +89,21 @@ func TestPoliciesThatFailAtRunTime(t *testing.T) {
 		source, want string
 		warns        bool
 	}{
-		"conflict":         {source: guard("_x") + "_x := 1 if input.call\n_x := 2 if input.call", want: "policy/r.rego:6: rule data.reins.rules.guard._x produced conflicting values"},
-		"builtin error":    {source: guard("to_number(input.call.name) > 5"), want: "policy/r.rego:3: to_number"},
-		"negated error":    {source: guard("not regex.match(`(`, input.call.name)"), want: "policy/r.rego:3: regex.match"},
-		"division by zero": {source: guard("1 / input.call.index > 5"), want: "policy/r.rego:3: div: divide by zero"},
-		"argument's type":  {source: guard("startswith(input.call.arguments.n, `a`)"), want: "policy/r.rego:3: startswith: operand 1 must be string"},
-		"timeout":          {source: guard("r := numbers.range(1, 3000)\nsome a in r; some b in r; some c in r\na + b + c < 0"), want: "policy/r.rego:2: the decision took more than 200ms"},
-		"typo in a key":    {source: gives(`{"decisio": "refuse", "reason": "no"}`), want: `policy/r.rego:2: malformed verdict: unknown key "decisio"; did you mean decision?`, warns: true},
-		"unknown decision": {source: gives(`{"decision": "deny", "reason": "no"}`), want: "policy/r.rego:2: malformed verdict: the decision is unknown", warns: true},
-		"no reason":        {source: gives(`{"decision": "continue"}`), want: "the reason must be a short identifier", warns: true},
-		"words as reason":  {source: gives(`{"decision": "continue", "reason": sprintf("paid %v", [input.call.arguments.n])}`), want: "the reason must be a short identifier"},
-		"bare refusal":     {source: gives(`{"decision": "refuse", "reason": "no"}`), want: "refuse needs a message", warns: true},
-		"message not text": {source: gives(`{"decision": "refuse", "reason": "no", "message": input.call.arguments}`), want: "message has the type object"},
-		"not an object":    {source: gives(`"refuse"`), want: "it has the type string"},
-		"illegal decision": {source: "package reins.rules.guard\nbefore_step contains " + refusal, want: "the decision refuse is not legal at before_step", warns: true},
+		"conflict":          {source: guard("_x") + "_x := 1 if input.call\n_x := 2 if input.call", want: "policy/r.rego:6: rule data.reins.rules.guard._x produced conflicting values"},
+		"builtin error":     {source: guard("to_number(input.call.name) > 5"), want: "policy/r.rego:3: to_number"},
+		"negated error":     {source: guard("not regex.match(`(`, input.call.name)"), want: "policy/r.rego:3: regex.match"},
+		"division by zero":  {source: guard("1 / input.call.index > 5"), want: "policy/r.rego:3: div: divide by zero"},
+		"argument's type":   {source: guard("startswith(input.call.arguments.n, `a`)"), want: "policy/r.rego:3: startswith: operand 1 must be string"},
+		"timeout":           {source: guard("r := numbers.range(1, 3000)\nsome a in r; some b in r; some c in r\na + b + c < 0"), want: "policy/r.rego:2: the decision took more than 200ms"},
+		"typo in a key":     {source: gives(`{"decisio": "refuse", "reason": "no"}`), want: `policy/r.rego:2: malformed verdict: unknown key "decisio"; did you mean decision?`, warns: true},
+		"unknown decision":  {source: gives(`{"decision": "deny", "reason": "no"}`), want: "policy/r.rego:2: malformed verdict: the decision is unknown", warns: true},
+		"no reason":         {source: gives(`{"decision": "continue"}`), want: "the reason must be a short identifier", warns: true},
+		"words as reason":   {source: gives(`{"decision": "continue", "reason": sprintf("paid %v", [input.call.arguments.n])}`), want: "the reason must be a short identifier"},
+		"content as reason": {source: gives(`{"decision": "continue", "reason": sprintf("acct%v", [input.call.arguments.n])}`), want: "the reason is computed"},
+		"bare refusal":      {source: gives(`{"decision": "refuse", "reason": "no"}`), want: "refuse needs a message", warns: true},
+		"message not text":  {source: gives(`{"decision": "refuse", "reason": "no", "message": input.call.arguments}`), want: "message has the type object"},
+		"not an object":     {source: gives(`"refuse"`), want: "it has the type string"},
+		"illegal decision":  {source: "package reins.rules.guard\nbefore_step contains " + refusal, want: "the decision refuse is not legal at before_step", warns: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			files := fstest.MapFS{"policy/r.rego": {Data: []byte(c.source)}}

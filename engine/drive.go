@@ -86,7 +86,7 @@ func (r *Run) endDriving(ctx context.Context, err error) (Result, error) {
 			cancel = &Input{Kind: Cancel}
 		}
 		var cancelErr error
-		if err == nil && cancel != nil && (!status.Stopped() || status == taskstate.WaitingUser) {
+		if err == nil && cancel != nil && (!status.Stopped() || status == taskstate.WaitingUser || status == taskstate.Blocked) {
 			cancelErr = r.send(context.WithoutCancel(ctx), *cancel)
 		}
 		result = r.result(r.id)
@@ -94,6 +94,9 @@ func (r *Run) endDriving(ctx context.Context, err error) (Result, error) {
 	}))
 	if err != nil {
 		result.Status, result.Message = taskstate.Errored, err.Error()
+	}
+	if cleanup := r.engine.config.Cleanup; cleanup != nil {
+		defer cleanup(result)
 	}
 	r.events.emit(Event{Kind: Summary, RunID: r.id, Time: time.Now().UTC(), Result: &result})
 	return result, err

@@ -35,9 +35,23 @@ type Config struct {
 	Instructions string
 	// Model may be nil if your own loop makes the model calls.
 	Model model.Model
-	Tools []tool.Tool
+	// TextProtocol has tools called through tags in the text, for a model without
+	// tool calling.
+	TextProtocol bool
+	Tools        []tool.Tool
+	// Agents are sub-agents, each offered as a tool.
+	Agents []Agent
+	// OutputSchema, if set, is a JSON Schema that the answer must match. The model
+	// gives the answer through a tool named set_output.
+	OutputSchema json.RawMessage
+	// Program, if set, runs before each step.
+	Program Program
 	// Policy defaults to the built-in rules.
 	Policy *policy.Policy
+	// Controller is the model of the policy's controller, with its prices. It
+	// defaults to Model.
+	Controller       model.Model
+	ControllerPrices Prices
 	// Store defaults to a [journal.Memory], which does not outlive the process.
 	Store  journal.Store
 	Limits Limits
@@ -48,6 +62,8 @@ type Config struct {
 	// Observer is told what happens, in order and one event of a run at a time.
 	// The run waits for it, and a panic in it changes nothing.
 	Observer func(Event)
+	// Cleanup is called whenever Drive is about to return, for whatever reason.
+	Cleanup func(Result)
 	// Tracer, usually a *trace.Tracer, is shown every record.
 	Tracer Tracer
 }
@@ -65,18 +81,15 @@ type Engine struct {
 	// setup is the event that records this configuration, less its time.
 	setup  event.Event
 	masker *strings.Replacer
+	// depth is 0 for the main agent, and auditor is nil without audits.
+	depth   int
+	auditor *Engine
 }
 
 // New checks c and returns its engine.
 func New(c Config) (*Engine, error) {
-	var err error
-	if c.Limits, err = c.Limits.withDefaults(); err != nil {
-		return nil, err
-	}
-	if err := c.Prices.check(c.Limits); err != nil {
-		return nil, err
-	}
 	if c.Policy == nil {
+		var err error
 		if c.Policy, err = policy.Load(policy.Config{}); err != nil {
 			return nil, err
 		}
@@ -84,24 +97,58 @@ func New(c Config) (*Engine, error) {
 	if c.Store == nil {
 		c.Store = new(journal.Memory)
 	}
-	e := &Engine{config: c, masker: newMasker(c.Secrets)}
-
-	setup := &event.Setup{Limits: c.Limits.recorded(), HoldText: c.Policy.MayWithholdAnswer()}
-	setup.Policy, _ = c.Policy.Archive()
-	if m, ok := c.Model.(model.Describer); ok {
-		setup.Model = m.Describe()
+	if c.Controller == nil {
+		c.Controller, c.ControllerPrices = c.Model, c.Prices
 	}
-	e.setup.Type, e.setup.Setup, e.setup.Instructions = event.Configured, setup, e.clean(c.Instructions)
-	if e.tools, e.setup.Tools, err = bindTools(c.Tools); err != nil {
+	return newEngine(c, 0)
+}
+
+func newEngine(c Config, depth int) (_ *Engine, err error) {
+	if c.Limits, err = c.Limits.withDefaults(); err != nil {
 		return nil, err
 	}
-	return e, nil
+	if err := c.Prices.check(c.Limits); err != nil {
+		return nil, err
+	}
+	e := &Engine{config: c, masker: newMasker(c.Secrets), depth: depth}
+	setup := &event.Setup{
+		Model: describe(c.Model), Limits: c.Limits.recorded(), HoldText: c.Policy.MayWithholdAnswer(),
+		Program: c.Program != nil, TextProtocol: c.TextProtocol,
+	}
+	setup.Policy, _ = c.Policy.Archive()
+	if c.Policy.Controller() != "" {
+		if err := c.ControllerPrices.check(c.Limits); err != nil {
+			return nil, fmt.Errorf("controller: %w", err)
+		}
+		setup.Controller = new(describe(c.Controller))
+	}
+	e.setup.Type, e.setup.Setup, e.setup.Instructions = event.Configured, setup, e.clean(c.Instructions)
+	return e, e.equip()
+}
+
+func describe(m model.Model) model.Info {
+	if d, ok := m.(model.Describer); ok {
+		return d.Describe()
+	}
+	return model.Info{}
+}
+
+// Tools returns every tool that a run of this engine or of its sub-agents can
+// call, the engine's own included.
+func (e *Engine) Tools() []model.Tool {
+	var tools []model.Tool
+	for _, t := range e.setup.Tools {
+		if tools = append(tools, t.Tool); t.Agent {
+			tools = append(tools, e.tools[t.Name].agent.Tools()...)
+		}
+	}
+	return tools
 }
 
 // Task is what a run is asked to do, and for whom.
 type Task struct {
 	Goal string
-	// ID names the run, with up to 64 letters, digits, dots, hyphens and
+	// ID names the run, with up to 64 letters, digits, hyphens and
 	// underscores. Empty means a random one.
 	ID string
 	// User and Labels are for rules and for finding the run. They outlive
@@ -124,7 +171,7 @@ func (inputError) Is(target error) bool { return target == ErrInput }
 
 func badInput(format string, args ...any) error { return inputError{fmt.Errorf(format, args...)} }
 
-var runID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
+var runID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
 
 // Start records a new run. It holds the run until that stops or is closed.
 func (e *Engine) Start(ctx context.Context, t Task) (*Run, error) {
@@ -132,8 +179,12 @@ func (e *Engine) Start(ctx context.Context, t Task) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
+	return e.start(ctx, started)
+}
+
+func (e *Engine) start(ctx context.Context, started *event.Event) (*Run, error) {
 	r := e.newRun(started.Run.ID)
-	err = r.locked(func() error {
+	err := r.locked(func() (err error) {
 		if r.lease, err = e.config.Store.Acquire(ctx, r.id); err != nil {
 			return fmt.Errorf("run %s: %w", r.id, err)
 		}
@@ -157,7 +208,7 @@ func (e *Engine) Start(ctx context.Context, t Task) (*Run, error) {
 func (e *Engine) startEvent(t Task) (*event.Event, error) {
 	id := cmp.Or(t.ID, strings.ToLower(rand.Text()[:16]))
 	if !runID.MatchString(id) {
-		return nil, badInput("the run id %q is not 1 to 64 letters, digits, dots, hyphens and underscores", id)
+		return nil, badInput("the run id %q is not 1 to 64 letters, digits, hyphens and underscores", id)
 	}
 	run := &event.Run{Format: event.Format, ID: id, TraceID: event.TraceID(id), Agent: e.clean(e.config.Name), User: e.clean(t.User)}
 	for name, value := range t.Labels {
@@ -196,6 +247,10 @@ func (e *Engine) Open(ctx context.Context, id string) (*Run, error) {
 	r := e.newRun(id)
 	if err := r.catchUp(ctx); err != nil {
 		return nil, err
+	}
+	// Opened here, a child would get its parent's tools and a budget of its own.
+	if parent := r.facts().State.Started.Run.Parent; parent != "" && e.depth == 0 {
+		return nil, badInput("run %s is part of run %s; go on with that one", id, parent)
 	}
 	return r, nil
 }

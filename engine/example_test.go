@@ -122,3 +122,64 @@ func Example_ownLoop() {
 	// refunding 640
 	// Order 1042 is refunded.
 }
+
+// A program makes the first call itself, through the same rules, and then leaves
+// the work to the model.
+func Example_program() {
+	ctx := context.Background()
+	eng, err := engine.New(engine.Config{
+		Model: script.New(script.Script{Replies: []script.Reply{{Reply: model.Reply{Text: "The fee is back."}}}}),
+		Tools: []tool.Tool{refund},
+		Program: func(_ context.Context, v engine.View) (engine.Move, error) {
+			if len(v.Observations) == 0 {
+				return engine.Move{Calls: []engine.Call{{Name: "refund", Arguments: []byte(`{"order": 1042, "amount": 5}`)}}}, nil
+			}
+			return engine.Move{Prompt: "Tell the customer.", Tools: []string{}}, nil
+		},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	run, err := eng.Start(ctx, engine.Task{Goal: "Refund the shipping fee"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	res, err := run.Drive(ctx)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(res.Steps, res.Answer)
+	// Output:
+	// refunding 5
+	// 2 The fee is back.
+}
+
+func Example_subAgent() {
+	ctx := context.Background()
+	eng, err := engine.New(engine.Config{
+		Model: script.New(script.Script{Replies: []script.Reply{
+			{Reply: model.Reply{Calls: []model.Call{{Name: "cashier", Arguments: `{"task": "Refund order 1042"}`}}}},
+			{Reply: model.Reply{Text: "The cashier has seen to it."}},
+		}}),
+		Agents: []engine.Agent{{Name: "cashier", Description: "Handles payments.", Model: scripted, Tools: []tool.Tool{refund}}},
+		Observer: func(e engine.Event) {
+			if e.Kind == engine.Stopped {
+				fmt.Println(e.RunID, e.Text)
+			}
+		},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	run, err := eng.Start(ctx, engine.Task{ID: "case-7", Goal: "Help this customer"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	if _, err := run.Drive(ctx); err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// refunding 640
+	// case-7.c1 Order 1042 is refunded.
+	// case-7 The cashier has seen to it.
+}

@@ -16,6 +16,20 @@ type fold struct {
 	head     journal.Head
 	follower journal.Follower
 	narrator *narrator
+	// delegated is the record at which work was last given to a child run.
+	delegated int64
+	// replier is whoever last replied to the run.
+	replier event.Person
+}
+
+// took is called with each event, once the head is its record.
+func (f *fold) took(e *event.Event) {
+	if e.Child != "" && (e.Type == event.ToolStarted || e.Type == event.AuditStarted) {
+		f.delegated = f.head.Seq
+	}
+	if e.Type == event.Replied {
+		f.replier = *e.Person
+	}
 }
 
 // Replay reads a stored run, checking its chain, and returns its result. If
@@ -73,5 +87,6 @@ func (f *fold) apply(id string, record journal.Record) (*event.Event, error) {
 		return nil, err
 	}
 	f.head = record.Head()
+	f.took(e)
 	return e, nil
 }

@@ -25,6 +25,15 @@ type Limits struct {
 	MaxCost     float64
 	MaxDuration time.Duration
 
+	// ContextTokens is the size, by estimate, past which a prompt is compacted. By
+	// default that happens only when the provider rejects one.
+	ContextTokens int
+	// ShownResultBytes is how much of one result the model is shown; the default
+	// is 64 KiB. Rules and the record have it whole.
+	ShownResultBytes int
+	// MaxDepth is how deep sub-agents can be nested; the default is 3.
+	MaxDepth int
+
 	// MaxAttempts is how often a step is sent on transient errors; the default
 	// is 3.
 	MaxAttempts int
@@ -39,11 +48,14 @@ type Limits struct {
 
 func (l Limits) withDefaults() (Limits, error) {
 	if min(l.WindowSteps, l.MaxSteps, l.MaxTokens, l.MaxAttempts, l.MaxReplyBytes, l.MaxCalls, l.MaxResultBytes, l.MaxJSONDepth) < 0 ||
+		min(l.ContextTokens, l.ShownResultBytes, l.MaxDepth) < 0 ||
 		min(l.MaxDuration, l.ModelTimeout, l.ToolTimeout) < 0 || !usableAmount(l.MaxCost) {
 		return l, errors.New("a limit is negative or not a number; leave it out for its default")
 	}
 	l.WindowSteps = cmp.Or(l.WindowSteps, 10)
 	l.MaxSteps = cmp.Or(l.MaxSteps, max(20, 8*min(l.WindowSteps, math.MaxInt/8)))
+	l.ShownResultBytes = cmp.Or(l.ShownResultBytes, 64<<10)
+	l.MaxDepth = cmp.Or(l.MaxDepth, 3)
 	l.MaxAttempts = cmp.Or(l.MaxAttempts, 3)
 	l.ModelTimeout = cmp.Or(l.ModelTimeout, 10*time.Minute)
 	l.ToolTimeout = cmp.Or(l.ToolTimeout, 2*time.Minute)
@@ -57,7 +69,7 @@ func (l Limits) withDefaults() (Limits, error) {
 func (l Limits) recorded() event.Limits {
 	recorded := event.Limits{
 		WindowSteps: l.WindowSteps, MaxSteps: l.MaxSteps, MaxTokens: l.MaxTokens, MaxCost: l.MaxCost,
-		MaxAttempts: l.MaxAttempts, MaxJSONDepth: l.MaxJSONDepth,
+		MaxAttempts: l.MaxAttempts, MaxJSONDepth: l.MaxJSONDepth, ContextTokens: l.ContextTokens, ShownResultBytes: l.ShownResultBytes,
 	}
 	if l.MaxDuration > 0 {
 		recorded.MaxDurationMS = max(1, l.MaxDuration.Milliseconds())

@@ -19,7 +19,9 @@ import (
 type narrator struct {
 	run        string
 	configured *event.Event
-	// ended holds the calls of the latest batch whose end has been told.
+	// batch is the first call of the latest batch, and ended holds those of its
+	// calls whose end has been told.
+	batch *facts.Call
 	ended map[*facts.Call]bool
 }
 
@@ -27,32 +29,45 @@ type narrator struct {
 func (n *narrator) tell(f *fold, e *event.Event, emit func(Event)) {
 	state := opaque.Open(f.state.Input()).State
 	base := Event{RunID: n.run, Seq: f.head.Seq, Time: e.Time, Step: e.Step}
-	if told := n.describe(base, f, state, e); told.Kind != "" && told.Kind != Stopped {
+	switch told := n.describe(base, f, state, e); told.Kind {
+	case "":
+	case Stopped:
+		defer emit(told) // after the calls that the stop has closed
+	default:
 		emit(told)
-	} else if told.Kind == Stopped {
-		defer emit(told)
 	}
-	if len(e.Calls) > 0 && e.Purpose == model.ForStep && len(state.Batch) > 0 && !n.ended[state.Batch[0]] {
-		n.ended = map[*facts.Call]bool{}
+	if len(state.Batch) > 0 && state.Batch[0] != n.batch {
+		n.batch, n.ended = state.Batch[0], map[*facts.Call]bool{}
 	}
 	for _, c := range state.Batch {
 		if c.Stage >= facts.Done && !n.ended[c] {
 			n.ended[c] = true
 			told, o := base, c.Observation
-			told.Kind, told.Call, told.Status, told.Withheld, told.Text = CallEnded, callOf(c), o.Status, o.Withheld, o.Result
+			told.Kind, told.Call, told.Status, told.Withheld, told.Text = CallEnded, n.call(c), o.Status, o.Withheld, o.Result
+			if n.holdsBack(c) && o.Status == facts.OK {
+				told.Text = ""
+			}
 			emit(told)
 		}
 	}
 }
 
-func callOf(c *facts.Call) *Call {
+// holdsBack reports whether the call carries an answer that a rule may withhold.
+func (n *narrator) holdsBack(c *facts.Call) bool {
+	return n.configured.Setup.HoldText && c.Tool != nil && c.Tool.Final
+}
+
+func (n *narrator) call(c *facts.Call) *Call {
+	if n.holdsBack(c) {
+		return &Call{ID: c.ID, Name: c.Name}
+	}
 	return &Call{ID: c.ID, Name: c.Name, Arguments: slices.Clone(c.Canonical)}
 }
 
 // describe returns an Event without a kind where there is nothing to tell.
 func (n *narrator) describe(told Event, f *fold, state *facts.State, e *event.Event) Event {
-	if i := slices.IndexFunc(state.Batch, func(c *facts.Call) bool { return c.ID == e.Call }); i >= 0 {
-		told.Call = callOf(state.Batch[i])
+	if i := slices.IndexFunc(state.Batch, func(c *facts.Call) bool { return c.ID == e.Call }); i >= 0 && e.Type != event.Stopped {
+		told.Call = n.call(state.Batch[i])
 	}
 	switch e.Type {
 	case event.Started:
@@ -70,7 +85,17 @@ func (n *narrator) describe(told Event, f *fold, state *facts.State, e *event.Ev
 			told.Decision, told.Rule, told.Reason = taskstate.Decision(e.Decision), e.Rule, e.Reason
 		}
 	case event.ToolStarted:
-		told.Kind = CallStarted
+		told.Kind, told.Text = CallStarted, e.Child
+	case event.Compacted:
+		told.Kind, told.Text = Compacted, e.How
+	case event.Audited:
+		if told.Kind, told.Status, told.Text = Audited, facts.OK, e.Text; e.Failed {
+			told.Status = facts.Error
+		}
+	case event.Programmed:
+		if step := int(state.Budget.Steps.Used); step > e.Step {
+			told.Kind, told.Step, told.Text = StepBegan, step, "program"
+		}
 	case event.Replied, event.Steered, event.CancelRequested:
 		told.Kind, told.Input = Received, inputOf(e)
 	case event.Stopped:
@@ -87,6 +112,8 @@ func (n *narrator) describeModel(told Event, e *event.Event) Event {
 	switch started := e.Type == event.ModelStarted; {
 	case e.Purpose == model.ForFinalizer && started:
 		told.Kind = Finalizing
+	case e.Purpose == model.ForSummary && !started:
+		told.Kind, told.Text, told.Usage = Compacted, "summary", e.Usage
 	case e.Purpose != model.ForStep, started && e.Attempt > 1:
 	case started:
 		told.Kind = StepBegan
@@ -103,7 +130,7 @@ func (n *narrator) describeModel(told Event, e *event.Event) Event {
 
 func inputOf(e *event.Event) *Input {
 	p := cmp.Or(e.Person, &event.Person{})
-	in := &Input{Kind: InputKind(p.Act), Question: e.Question, Text: e.Text, By: p.By, Roles: slices.Clone(p.Roles), Authenticated: p.Authenticated}
+	in := &Input{Kind: InputKind(p.Act), Question: e.Question, Text: e.Text, Compact: e.Compact, By: p.By, Roles: slices.Clone(p.Roles), Authenticated: p.Authenticated}
 	switch {
 	case e.Type == event.CancelRequested:
 		in.Kind = Cancel

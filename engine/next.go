@@ -3,13 +3,16 @@ package engine
 import (
 	"context"
 	"encoding/json"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/reins/reins/finalizer"
 	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/markup"
 	"github.com/reins/reins/internal/opaque"
 	"github.com/reins/reins/model"
+	"github.com/reins/reins/policy"
 	"github.com/reins/reins/taskstate"
 )
 
@@ -25,6 +28,9 @@ const (
 	// Reconcile is a Call that was handed out before and has no outcome. Do not
 	// run it: report what came of it, or that this is unknown.
 	Reconcile WorkKind = "reconcile"
+	// Internal is work that only [Run.Perform] can do: that of a program, a
+	// sub-agent or an audit.
+	Internal WorkKind = "internal"
 )
 
 // Work is something that the policy has allowed and the record has noted.
@@ -38,6 +44,7 @@ type Work struct {
 	step        int
 	holdText    bool
 	traceParent string
+	internal    func(context.Context) Outcome
 }
 
 // Call is a call of a tool.
@@ -66,7 +73,7 @@ func (r *Run) Next(ctx context.Context) (work []Work, err error) {
 			if err := r.configure(); err != nil {
 				return err
 			}
-			if work, pause, err = r.advance(waited); err != nil {
+			if work, pause, err = r.advance(ctx, waited); err != nil {
 				return err
 			}
 			if err := r.commit(ctx); err != nil {
@@ -91,7 +98,7 @@ func (r *Run) Next(ctx context.Context) (work []Work, err error) {
 
 // advance is the loop: it does what the machine asks until that is work for the
 // caller, a pause or nothing.
-func (r *Run) advance(waited bool) (work []Work, pause time.Duration, err error) {
+func (r *Run) advance(ctx context.Context, waited bool) (work []Work, pause time.Duration, err error) {
 	started := map[string]bool{}
 	for {
 		actions := r.state.Next()
@@ -106,12 +113,18 @@ func (r *Run) advance(waited bool) (work []Work, pause time.Duration, err error)
 			e.Text, e.Fixed = finalizer.Answer(r.state.Brief())
 			err = r.record(e)
 		case taskstate.Record:
+			e := opaque.Open(a.Event)
 			if pause := time.Until(a.NotBefore); pause > 0 && !waited {
 				return nil, pause, nil
 			}
-			e := opaque.Open(a.Event)
+			// Nothing starts for a caller that has given up while the rules were asked.
+			if ctx.Err() != nil && e.Type != event.Stopped && len(started) == 0 {
+				return nil, math.MaxInt64, nil
+			}
 			err = r.record(e)
-			started[e.Work] = true
+			if e.Work != "" {
+				started[e.Work] = true
+			}
 		default:
 			return r.handOut(actions, started), 0, nil
 		}
@@ -138,10 +151,17 @@ func (r *Run) handOut(actions []taskstate.Action, started map[string]bool) []Wor
 	work := make([]Work, len(actions))
 	for i, a := range actions {
 		w := Work{ID: a.Work, Kind: Reconcile, Call: Call{ID: a.CallID, Name: a.Tool, Arguments: slices.Clone(a.Arguments)}}
-		if a.Kind == taskstate.CallModel {
+		switch {
+		case a.Kind == taskstate.CallModel:
 			w.Kind, w.Request = CallModel, r.request(a.Request)
 			w.step, w.holdText = int(r.facts().State.Budget.Steps.Used), r.engine.setup.Setup.HoldText
-		} else if started[a.Work] {
+		case a.Kind == taskstate.RunProgram:
+			w.Kind, w.internal = Internal, r.programWork()
+		case a.Kind == taskstate.RunAudit:
+			w.Kind, w.internal = Internal, r.auditWork(a)
+		case a.Child != "":
+			w.Kind, w.internal = Internal, r.agentWork(a)
+		case started[a.Work]:
 			w.Kind = RunTool
 		}
 		work[i] = w
@@ -151,8 +171,16 @@ func (r *Run) handOut(actions []taskstate.Action, started map[string]bool) []Wor
 
 // request completes the machine's request.
 func (r *Run) request(req model.Request) model.Request {
-	if req.Purpose == model.ForFinalizer {
+	switch c := r.engine.config; {
+	case req.Purpose == model.ForFinalizer:
 		req.Messages = finalizer.Messages(r.state.Brief())
+	case req.Purpose == model.ForController:
+		req.Messages, req.Schema = policy.ControllerRequest(r.state.Input())
+	case c.TextProtocol:
+		req = markup.AsText(req)
+	}
+	if r.engine.depth > 0 {
+		req.Agent = r.engine.config.Name
 	}
 	req.MaxBytes, req.MaxCalls = r.engine.config.Limits.MaxReplyBytes, r.engine.config.Limits.MaxCalls
 	return req

@@ -23,8 +23,10 @@ const (
 	// enforced; Call too if there is one. Where no rule spoke and the run just
 	// went on there is no event.
 	Decided     EventKind = "decided"
-	CallStarted EventKind = "call_started" // Call
+	CallStarted EventKind = "call_started" // Call; Text is the id of a sub-agent's run
 	CallEnded   EventKind = "call_ended"   // Call, Status, and Text as the model sees it
+	Compacted   EventKind = "compacted"    // Text says how the prompt was made to fit
+	Audited     EventKind = "audited"      // Status is ok or error, and Text the finding
 	Finalizing  EventKind = "finalizing"   // a model is writing the closing answer
 	Received    EventKind = "received"     // Input
 	Stopped     EventKind = "stopped"      // Result; Text is the final answer
@@ -44,6 +46,8 @@ const (
 type Event struct {
 	Kind  EventKind `json:"kind"`
 	RunID string    `json:"-"`
+	// Depth is 0 for the run that is being driven, 1 for its children, and so on.
+	Depth int `json:"-"`
 	// Seq is the number of the record behind the event, if one is.
 	Seq  int64     `json:"seq,omitempty"`
 	Time time.Time `json:"time"`

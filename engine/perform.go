@@ -27,25 +27,28 @@ func (r *Run) Perform(ctx context.Context, w Work) Outcome {
 		return r.callModel(ctx, w)
 	case RunTool:
 		return r.runTool(ctx, w)
+	case Internal:
+		return w.internal(ctx)
 	}
 	return Outcome{Unknown: true}
 }
 
 func (r *Run) callModel(ctx context.Context, w Work) Outcome {
 	c := r.engine.config
-	if c.Model == nil {
+	m, _ := r.engine.modelFor(w.Request.Purpose)
+	if m == nil {
 		return Outcome{Err: malfunctionError{errors.New("the engine has no model")}}
 	}
 	var firstChunk atomic.Int64
 	began, req := time.Now(), w.Request
 	o, end := guarded(ctx, c.Limits.ModelTimeout, func(ctx context.Context) (o Outcome) {
+		s := r.newStream(ctx, w)
+		defer s.close()
 		req.Stream = func(d model.Delta) {
 			firstChunk.CompareAndSwap(0, int64(time.Since(began)))
-			if req.Purpose == model.ForStep && ctx.Err() == nil {
-				r.stream(w, d)
-			}
+			s.take(d)
 		}
-		o.Reply, o.Err = c.Model.Generate(ctx, req)
+		o.Reply, o.Err = m.Generate(ctx, req)
 		return o
 	})
 	o.firstChunk = time.Duration(firstChunk.Load())
@@ -62,8 +65,11 @@ func (r *Run) callModel(ctx context.Context, w Work) Outcome {
 
 func (r *Run) runTool(ctx context.Context, w Work) Outcome {
 	t, limits := r.engine.tools[w.Call.Name], r.engine.config.Limits
-	if t == nil {
+	if t == nil || t.Tool == nil {
 		return Outcome{Err: fmt.Errorf("the engine has no tool %s", w.Call.Name)}
+	}
+	if ctx.Err() != nil {
+		return Outcome{Err: errors.New("the run was cancelled just before the call began, so it did nothing")}
 	}
 	ctx = tool.WithCall(ctx, tool.Call{
 		RunID: r.id, ID: w.Call.ID, IdempotencyKey: r.id + ":" + w.Call.ID,
@@ -132,20 +138,4 @@ func guarded(parent context.Context, timeout time.Duration, fn func(context.Cont
 		end = timedOut
 	}
 	return o, end
-}
-
-// stream passes a part of a reply to the observer, unless a rule may yet withhold
-// the reply.
-func (r *Run) stream(w Work, d model.Delta) {
-	if r.events.observer == nil || w.holdText {
-		return
-	}
-	e := Event{Kind: TextDelta, RunID: r.id, Time: time.Now().UTC(), Step: w.step, Text: d.Text}
-	switch {
-	case d.Call != nil:
-		e.Kind, e.Text, e.Call = CallDelta, d.Call.Arguments, &Call{Name: d.Call.Name}
-	case d.Reasoning != "":
-		e.Kind, e.Text = ReasoningDelta, d.Reasoning
-	}
-	r.events.emit(e)
 }

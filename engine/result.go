@@ -40,6 +40,8 @@ type Result struct {
 	// later change to the records up to it.
 	Head string `json:"head"`
 
+	// Parent is the id of the run that started this one, if any did.
+	Parent string `json:"parent,omitempty"`
 	// Goal is the message that began the run.
 	Goal    string    `json:"goal"`
 	Started time.Time `json:"started"`
@@ -52,6 +54,8 @@ type Question struct {
 	Point taskstate.Point `json:"point"`
 	// Call is the call that the question is about, or nil.
 	Call *Call `json:"call"`
+	// Child is the id of the sub-agent's run that asks, if one does.
+	Child string `json:"child,omitempty"`
 }
 
 func (f *fold) result(id string) Result {
@@ -64,13 +68,13 @@ func (f *fold) result(id string) Result {
 
 func resultOf(started, stop *event.Event, head string) Result {
 	r := Result{
-		RunID: started.Run.ID, TraceID: started.Run.TraceID, Goal: started.Text, Started: started.Time, Head: head,
+		RunID: started.Run.ID, TraceID: started.Run.TraceID, Parent: started.Run.Parent, Goal: started.Text, Started: started.Time, Head: head,
 		Status: taskstate.Status(stop.Status), Decision: taskstate.Decision(stop.Decision), Reason: stop.Reason, Rule: stop.Rule,
 		Message: stop.Message, Answer: stop.Text, Partial: stop.Partial,
 		Steps: stop.Step, Windows: stop.Window, ToolCalls: stop.Totals.ToolCalls, Usage: stop.Totals.Usage, Cost: stop.Totals.Cost,
 	}
 	if stop.Question != "" {
-		r.Question = &Question{ID: stop.Question, Text: stop.Asks, Point: taskstate.Point(stop.Point)}
+		r.Question = &Question{ID: stop.Question, Text: stop.Asks, Point: taskstate.Point(stop.Point), Child: stop.Child}
 		if stop.Call != "" {
 			r.Question.Call = &Call{ID: stop.Call, Name: stop.Tool, Arguments: slices.Clone(stop.Arguments)}
 		}

@@ -38,6 +38,8 @@ type Run struct {
 	// configured is the setup event last found to be this engine's.
 	configured *event.Event
 	driver     *driver
+	// observed is what the program has been shown so far.
+	observed []Observation
 }
 
 func (e *Engine) newRun(id string) *Run {
@@ -49,7 +51,7 @@ func (e *Engine) newRun(id string) *Run {
 // reset forgets all that was read or applied.
 func (r *Run) reset() {
 	c := r.engine.config
-	r.fold = fold{}
+	r.fold, r.observed = fold{}, nil
 	if c.Tracer != nil {
 		r.follower = c.Tracer.Follow(r.id)
 	}
@@ -136,7 +138,7 @@ func (r *Run) takeOver(ctx context.Context) error {
 // configure records this engine's setup, unless the run is under it already.
 func (r *Run) configure() error {
 	current, own := r.facts().State.Configured, r.engine.setup
-	if current != nil && (current == r.configured || *current.Setup == *own.Setup && reflect.DeepEqual(current.Content, own.Content)) {
+	if current != nil && (current == r.configured || reflect.DeepEqual(current.Setup, own.Setup) && reflect.DeepEqual(current.Content, own.Content)) {
 		r.configured = current
 		return nil
 	}
@@ -168,6 +170,7 @@ func (r *Run) recordAt(e *event.Event, now time.Time) error {
 	if err != nil {
 		return fmt.Errorf("run %s: encoding %s: %w", r.id, e.Type, err)
 	}
+	r.took(e)
 	p.Entry.Updated = e.Time
 	for _, tag := range e.Tags() {
 		if !r.tagged[tag] {
@@ -187,7 +190,8 @@ func (r *Run) commit(ctx context.Context) error {
 	if len(p.Records) == 0 {
 		return nil
 	}
-	p.Entry.Run, p.Entry.Status, p.Entry.Started = r.id, string(r.state.Status()), r.facts().State.Started.Time
+	started := r.facts().State.Started
+	p.Entry.Run, p.Entry.Parent, p.Entry.Status, p.Entry.Started = r.id, started.Run.Parent, string(r.state.Status()), started.Time
 	if err := r.lease.Append(context.WithoutCancel(ctx), *p); err != nil {
 		return fmt.Errorf("run %s: cannot write its record: %w", r.id, err)
 	}

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -11,7 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
+	gocmp "github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"github.com/reins/reins/engine"
@@ -37,7 +38,7 @@ func TestScenarios(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			if diff := cmp.Diff(string(transcript.Data), got); diff != "" {
+			if diff := gocmp.Diff(string(transcript.Data), got); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})
@@ -51,18 +52,20 @@ type scenario struct {
 	config   string
 	store    journal.Store
 	out      strings.Builder
+	indent   string
 	streamed bool
 
 	run *engine.Run
 	// hooks holds what to do the next time that a tool, or "model", is called.
 	hooks map[string]string
-	// last is the latest request, and heard how much of the steps' has been shown.
-	last  model.Request
+	// last has the latest request of each purpose and sub-agent, and heard says how
+	// much of the steps' has been shown.
+	last  map[string]model.Request
 	heard int
 }
 
 func newScenario(t *testing.T, archive *txtar.Archive) *scenario {
-	s := &scenario{t: t, archive: archive, dir: t.TempDir(), config: "reins.yaml", store: new(journal.Memory), hooks: map[string]string{}}
+	s := &scenario{t: t, archive: archive, dir: t.TempDir(), config: "reins.yaml", store: new(journal.Memory), hooks: map[string]string{}, last: map[string]model.Request{}}
 	for _, f := range append([]txtar.File{{Name: "reins.yaml"}}, archive.Files...) {
 		path := filepath.Join(s.dir, f.Name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
@@ -77,7 +80,7 @@ func newScenario(t *testing.T, archive *txtar.Archive) *scenario {
 
 func (s *scenario) printf(format string, args ...any) {
 	line := strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", `\n`)
-	s.out.WriteString(strings.TrimRight(line, " ") + "\n")
+	s.out.WriteString(s.indent + strings.TrimRight(line, " ") + "\n")
 }
 
 // engine returns a new engine each time, as a new process would have.
@@ -91,6 +94,14 @@ func (s *scenario) engine() *engine.Engine {
 	s.t.Cleanup(func() { _ = servers.Close() })
 	b := &bench{before: s.hook}
 	c.Tools, c.Store, c.Observer = append(c.Tools, b.tools()...), s.store, s.observe
+	var equip func([]engine.Agent)
+	equip = func(agents []engine.Agent) {
+		for i := range agents {
+			agents[i].Tools = b.tools()
+			equip(agents[i].Agents)
+		}
+	}
+	equip(c.Agents)
 	c.Model = &watched{t: s.t, Model: c.Model, before: func(ctx context.Context, req model.Request) {
 		s.overhear(req)
 		s.hook(ctx, "model")
@@ -124,7 +135,7 @@ func (s *scenario) do(command string) (err error) {
 		target, action, _ := strings.Cut(rest, " ")
 		s.hooks[target] = action
 	case "request":
-		s.showRequest()
+		s.showRequest(s.last[cmp.Or(rest, "step")])
 	case "run":
 		if s.run, err = s.engine().Start(ctx, engine.Task{ID: "r", Goal: rest, User: "requester"}); err != nil {
 			return err
@@ -145,6 +156,9 @@ func (s *scenario) send(verb, text string) error {
 	kind, who, _ := strings.Cut(verb, "@")
 	person := strings.Split(who, ":")
 	in := engine.Input{Kind: engine.InputKind(kind), Text: text, By: person[0], Roles: person[1:]}
+	if text == "/compact" {
+		in.Text, in.Compact = "", true
+	}
 	if q := s.run.Result().Question; q != nil && in.Kind != engine.Cancel {
 		in.Question = q.ID
 	}
@@ -187,8 +201,11 @@ func (s *scenario) hook(_ context.Context, target string) {
 
 // overhear shows what the runtime and the user tell the model.
 func (s *scenario) overhear(req model.Request) {
-	if s.last = req; req.Purpose != model.ForStep {
+	if s.last[cmp.Or(req.Agent, string(req.Purpose))] = req; req.Purpose != model.ForStep {
 		s.printf("  request for the %s", req.Purpose)
+		return
+	}
+	if req.Agent != "" {
 		return
 	}
 	for _, m := range req.Messages[min(s.heard, len(req.Messages)):] {
@@ -199,23 +216,29 @@ func (s *scenario) overhear(req model.Request) {
 	s.heard = len(req.Messages)
 }
 
-func (s *scenario) showRequest() {
+func (s *scenario) showRequest(req model.Request) {
 	var tools []string
-	for _, t := range s.last.Tools {
+	for _, t := range req.Tools {
 		tools = append(tools, t.Name)
 	}
 	s.printf("  tools: %s", strings.Join(tools, " "))
-	for _, m := range s.last.Messages {
+	for _, m := range req.Messages {
 		text := m.Text
 		for _, c := range m.Calls {
 			text += fmt.Sprintf(" <%s %s %s>", c.ID, c.Name, c.Arguments)
 		}
-		s.printf("  %s: %s%s", strings.TrimSpace(string(m.Role)+" "+m.CallID), strings.TrimSpace(text), strings.Repeat(" <image>", len(m.Images)))
+		s.printf("  %s: %s%s", strings.TrimSpace(string(m.Role)+" "+m.CallID), clip.Middle(strings.TrimSpace(text), 900), strings.Repeat(" <image>", len(m.Images)))
 	}
 }
 
 func (s *scenario) observe(e engine.Event) {
+	s.indent = strings.Repeat("    ", e.Depth)
+	defer func() { s.indent = "" }()
 	switch e.Kind {
+	case engine.Compacted:
+		s.printf("  compacted: %s", e.Text)
+	case engine.Audited:
+		s.printf("  audit %s: %s", e.Status, e.Text)
 	case engine.Configured:
 		if e.Seq > 2 {
 			s.printf("configured anew")

@@ -40,6 +40,9 @@ type Input struct {
 	Question string `json:"question,omitempty"`
 	// Text is the answer or the message, or else the reason why.
 	Text string `json:"text,omitempty"`
+	// Compact has the old steps summarised before the next one. With it, a Steer
+	// needs no text.
+	Compact bool `json:"compact,omitempty"`
 	// By and Roles say who it is, for the record and for rules. Set Authenticated
 	// only if you have checked both.
 	By            string   `json:"by,omitempty"`
@@ -71,7 +74,10 @@ func (r *Run) send(ctx context.Context, in Input) error {
 	}
 	status := r.state.Status()
 	if in.Kind == Resume && !status.Stopped() {
-		return r.commit(ctx)
+		if !in.Compact {
+			return r.commit(ctx)
+		}
+		in.Kind, in.Text = Steer, ""
 	}
 	e, err := r.engine.inputEvent(in, status)
 	if err == nil && e.Type == event.Replied {
@@ -94,7 +100,7 @@ func (r *Run) send(ctx context.Context, in Input) error {
 
 func (e *Engine) inputEvent(in Input, status taskstate.Status) (*event.Event, error) {
 	ev := bare(event.Replied)
-	ev.Question, ev.Text = in.Question, e.clean(in.Text)
+	ev.Question, ev.Text, ev.Compact = in.Question, e.clean(in.Text), in.Compact
 	ev.Person = &event.Person{By: e.clean(in.By), Roles: e.cleanAll(in.Roles), Authenticated: in.Authenticated}
 	switch in.Kind {
 	case Approve, Deny, Answer:
@@ -103,7 +109,7 @@ func (e *Engine) inputEvent(in Input, status taskstate.Status) (*event.Event, er
 			return nil, fmt.Errorf("it is %s and has no open question", status)
 		}
 	case Message, Steer:
-		if strings.TrimSpace(in.Text) == "" {
+		if strings.TrimSpace(in.Text) == "" && !in.Compact {
 			return nil, errors.New("the message is empty")
 		}
 		if !status.Stopped() {

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/reins/reins/internal/event"
 	"github.com/reins/reins/internal/facts"
@@ -22,6 +20,8 @@ type boundTool struct {
 	tool.Tool
 	spec   tool.Spec
 	schema *schema.Schema
+	// agent stands in for Tool in a sub-agent.
+	agent *Engine
 }
 
 var (
@@ -29,24 +29,19 @@ var (
 	effects  = []tool.Effect{tool.Read, tool.Write, tool.Execute, tool.External}
 )
 
-func bindTools(tools []tool.Tool) (map[string]*boundTool, []event.Tool, error) {
-	bound := map[string]*boundTool{}
-	var recorded []event.Tool
-	for _, t := range tools {
-		if t == nil {
-			return nil, nil, errors.New("a tool is nil")
-		}
-		b := &boundTool{Tool: t, spec: t.Spec()}
-		if bound[b.spec.Name] != nil {
-			return nil, nil, fmt.Errorf("two tools are named %s; rename one", b.spec.Name)
-		}
-		if err := b.complete(); err != nil {
-			return nil, nil, fmt.Errorf("tool %q: %w", b.spec.Name, err)
-		}
-		bound[b.spec.Name] = b
-		recorded = append(recorded, b.definition())
+// bind adds a tool, which is hidden from the model unless offered accepts it.
+func (e *Engine) bind(b *boundTool, offered func(tool.Spec) bool) error {
+	if e.tools[b.spec.Name] != nil {
+		return fmt.Errorf("two tools are named %s; rename one", b.spec.Name)
 	}
-	return bound, recorded, nil
+	b.spec.Description, b.spec.Parameters = e.clean(b.spec.Description), []byte(e.clean(string(b.spec.Parameters)))
+	if err := b.complete(); err != nil {
+		return fmt.Errorf("tool %q: %w", b.spec.Name, err)
+	}
+	definition := b.definition()
+	definition.Hidden = !offered(b.spec)
+	e.tools[b.spec.Name], e.setup.Tools = b, append(e.setup.Tools, definition)
+	return nil
 }
 
 func (b *boundTool) complete() (err error) {
@@ -72,8 +67,9 @@ func (b *boundTool) complete() (err error) {
 func (b *boundTool) definition() event.Tool {
 	s := b.spec
 	return event.Tool{
-		Tool:   model.Tool{Name: s.Name, Description: strings.ToValidUTF8(s.Description, "\ufffd"), Parameters: s.Parameters},
+		Tool:   model.Tool{Name: s.Name, Description: s.Description, Parameters: s.Parameters},
 		Effect: string(s.Effect), Labels: append([]string(nil), s.Labels...), Idempotent: s.Idempotent, ShellArgument: s.ShellArgument,
+		Final: s.Final, Agent: b.agent != nil,
 	}
 }
 
@@ -88,8 +84,10 @@ func (e *Engine) rejection(c *facts.Call) *event.Event {
 	}
 	t := e.tools[c.Name]
 	switch {
+	case t != nil && c.Tool == nil:
+		return rejected(event.UnknownTool, "The tool %s is not available in this step.", c.Name)
 	case t == nil:
-		return rejected(event.UnknownTool, "There is no tool %.64q; %s", c.Name, near.Hint(c.Name, slices.Collect(maps.Keys(e.tools))))
+		return rejected(event.UnknownTool, "There is no tool %.64q; %s", c.Name, near.Hint(c.Name, e.offered()))
 	case c.Unreadable != nil:
 		return rejected(event.InvalidArguments, "The arguments cannot be read: %v. Send one JSON object.", c.Unreadable)
 	}
@@ -97,4 +95,13 @@ func (e *Engine) rejection(c *facts.Call) *event.Event {
 		return rejected(event.InvalidArguments, "The arguments do not match the tool's schema: %v.", err)
 	}
 	return nil
+}
+
+func (e *Engine) offered() (names []string) {
+	for _, t := range e.setup.Tools {
+		if !t.Hidden {
+			names = append(names, t.Name)
+		}
+	}
+	return names
 }

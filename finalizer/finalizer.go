@@ -46,6 +46,9 @@ func Messages(brief taskstate.Brief) []model.Message {
 	if b.Hint != "" {
 		fmt.Fprintf(&text, "%s\n", b.Hint)
 	}
+	if b.Unfinished != "" {
+		fmt.Fprintf(&text, "You had begun this answer: %q\n", clip.Middle(b.Unfinished, requestBytes/3))
+	}
 
 	var calls []string
 	room := requestBytes
@@ -105,6 +108,9 @@ func fixedText(b *facts.Brief) string {
 	}
 	if b.Hint != "" {
 		text += "\n" + b.Hint
+	}
+	if b.Unfinished != "" {
+		text += "\n\nThe answer, as far as it got:\n" + b.Unfinished
 	}
 	if last := b.Observations[max(0, len(b.Observations)-fixedObservations):]; len(last) > 0 {
 		text += "\n\nThe last calls:"

@@ -120,7 +120,7 @@ func (m *Memory) List(_ context.Context, f Filter) ([]Entry, error) {
 func (r *memoryRun) matches(f Filter) bool {
 	e := r.entry
 	return strings.HasPrefix(e.Run, f.Prefix) &&
-		(f.Status == "" || e.Status == f.Status) &&
+		(f.Status == "" || e.Status == f.Status) && (!f.Roots || e.Parent == "") &&
 		!e.Updated.Before(f.Since) && (f.Before.IsZero() || e.Updated.Before(f.Before)) &&
 		!slices.ContainsFunc(f.Tags, func(tag string) bool { return !r.tags[tag] })
 }

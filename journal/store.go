@@ -52,7 +52,9 @@ type Batch struct {
 // Entry is a run's line in a store's index. The index serves listing, and is no
 // evidence: the chain does not cover it.
 type Entry struct {
-	Run              string
+	Run string
+	// Parent is the run that started this one, or empty.
+	Parent           string
 	Status           string
 	Started, Updated time.Time
 }
@@ -68,6 +70,8 @@ type Filter struct {
 	// Prefix is the start of the run's id.
 	Prefix string
 	Status string
+	// Roots leaves out the runs that have a parent.
+	Roots bool
 	// Tags must all be on the run.
 	Tags []string
 	// Since and Before bound the time of the run's latest record.

@@ -45,11 +45,14 @@ const (
 	ForFinalizer  Purpose = "finalizer"
 	ForController Purpose = "controller"
 	ForSummary    Purpose = "summary"
+	ForCandidate  Purpose = "candidate"
 )
 
 // Request is one call to a model.
 type Request struct {
 	Purpose Purpose
+	// Agent names the sub-agent that asks, and is empty for the main one.
+	Agent string
 	// Index counts the run's earlier attempts with this purpose that have an
 	// outcome. It lets a scripted model find its place in a resumed run.
 	Index    int

@@ -14,6 +14,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/topdown"
 
 	"github.com/reins/reins/internal/clip"
+	"github.com/reins/reins/internal/facts"
 	"github.com/reins/reins/internal/near"
 	"github.com/reins/reins/internal/opaque"
 	"github.com/reins/reins/taskstate"
@@ -36,28 +37,28 @@ func (p *Policy) Evaluator() *Evaluator { return &Evaluator{policy: p} }
 func (e *Evaluator) Decide(input taskstate.Input, now time.Time) []taskstate.Verdict {
 	in := opaque.Open(input)
 	point := taskstate.Point(in.Point)
-	plan := e.policy.points[point]
-	if plan == nil {
-		return nil
+	var verdicts []taskstate.Verdict
+	if plan := e.policy.points[point]; plan != nil {
+		term := e.input.build(in, now, plan.reads)
+		// Observed rules have a deadline of their own, and cannot use up the time of
+		// those that count.
+		verdicts = append(e.policy.evaluate(plan.enforced, in, term), e.policy.evaluate(plan.observed, in, term)...)
 	}
-	term := e.input.build(in, now, plan.reads)
-	// Observed rules have a deadline of their own, and cannot use up the time of
-	// those that count.
-	return append(e.policy.evaluate(plan.enforced, point, term), e.policy.evaluate(plan.observed, point, term)...)
+	return e.policy.withAdvice(verdicts, in.Advice)
 }
 
-func (p *Policy) evaluate(queries []query, point taskstate.Point, input *ast.Term) []taskstate.Verdict {
+func (p *Policy) evaluate(queries []query, in *facts.Input, input *ast.Term) []taskstate.Verdict {
 	if len(queries) == 0 {
 		return nil
 	}
-	ctx := context.Background()
+	ctx, point := context.Background(), taskstate.Point(in.Point)
 	txn := storage.NewTransactionOrDie(ctx, p.store) // reading memory cannot fail
 	defer p.store.Abort(ctx, txn)
 	deadline := topdown.NewCancel()
 	defer time.AfterFunc(p.timeout, deadline.Cancel).Stop()
 
 	var verdicts []taskstate.Verdict
-	for _, q := range queries {
+	for i, q := range queries {
 		// OPA's index passes over a definition whose operand has the wrong type,
 		// where evaluating it would fail. That must not hide a user's mistake.
 		results, err := topdown.NewQuery(q.body).WithCompiler(p.compiler).WithStore(p.store).WithTransaction(txn).
@@ -65,14 +66,16 @@ func (p *Policy) evaluate(queries []query, point taskstate.Point, input *ast.Ter
 			WithMetrics(metrics.NoOp()).Run(ctx)
 		switch {
 		case deadline.Cancelled():
-			return append(verdicts, q.failure(q.definitions[0].source, fmt.Sprintf("the decision took more than %s", p.timeout)))
+			// The rules that are left still have their say, which may be an abort.
+			verdicts = append(verdicts, q.failure(q.definitions[0].source, fmt.Sprintf("%s %s", timeoutText, p.timeout)))
+			return append(verdicts, p.evaluate(queries[i+1:], in, input)...)
 		case err != nil:
 			verdicts = append(verdicts, q.evaluationFailure(point, err))
 		case len(results) != 1:
 			verdicts = append(verdicts, q.failure(q.definitions[0].source, "its verdicts are undefined"))
 		default:
 			results[0][verdictsVar].Value.(ast.Set).Foreach(func(tagged *ast.Term) {
-				verdicts = append(verdicts, q.verdict(tagged.Value.(*ast.Array), point))
+				verdicts = append(verdicts, p.verdict(q, tagged.Value.(*ast.Array), in))
 			})
 		}
 	}
@@ -85,10 +88,16 @@ func mayQuote(point taskstate.Point) bool {
 	return point != taskstate.AtAfterTool && point != taskstate.AtBeforeAnswer
 }
 
-func (q query) verdict(tagged *ast.Array, point taskstate.Point) taskstate.Verdict {
+const timeoutText = "the decision took more than"
+
+func (p *Policy) verdict(q query, tagged *ast.Array, in *facts.Input) taskstate.Verdict {
+	point := taskstate.Point(in.Point)
 	n, _ := tagged.Elem(0).Value.(ast.Number).Int()
 	def := q.definitions[n]
 	v, err := readVerdict(tagged.Elem(1).Value, point, mayQuote(point))
+	if err == nil && !p.isConstant(v.Reason, in) {
+		err = errors.New("the reason is computed, and could carry content into the trace; use a constant, and put the rest in message")
+	}
 	if err != nil {
 		return q.failure(def.source, "malformed verdict: "+err.Error())
 	}

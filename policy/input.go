@@ -5,6 +5,7 @@ import (
 
 	"github.com/open-policy-agent/opa/v1/ast"
 
+	"github.com/reins/reins/internal/event"
 	"github.com/reins/reins/internal/facts"
 	"github.com/reins/reins/taskstate"
 )
@@ -43,6 +44,9 @@ var stateFields = []field{
 	fact("identical_batches", integer, func(s *facts.State) int { return s.IdenticalBatches }),
 	fact("errors_in_row", integer, func(s *facts.State) int { return s.ErrorsInRow }),
 	fact("model_errors_in_row", integer, func(s *facts.State) int { return s.ModelErrorsInRow }),
+	fact("edits_since_check", integer, func(s *facts.State) int { return s.EditsSinceCheck }),
+	fact("audits", integer, func(s *facts.State) int { return s.Audits }),
+	fact("unread_messages", integer, func(s *facts.State) int { return s.Unread }),
 	fact("enforced", enforcedTerm, func(s *facts.State) map[string]map[string]int { return s.Enforced }),
 	stateField("counts", func(_ *inputBuilder, in *facts.Input) *ast.Term { return mapping(in.Counts(), integer) }),
 	stateField("labels", func(_ *inputBuilder, in *facts.Input) *ast.Term { return list(in.Labels(), text) }),
@@ -52,6 +56,13 @@ var stateFields = []field{
 		}
 		return ast.ArrayTerm(b.question(in.State.Question))
 	}),
+	stateField("tools", func(b *inputBuilder, in *facts.Input) *ast.Term {
+		if b.configured != in.State.Configured {
+			b.configured, b.tools = in.State.Configured, toolsTerm(in.State.Configured)
+		}
+		return b.tools
+	}),
+	stateField("unfinished", func(b *inputBuilder, in *facts.Input) *ast.Term { return list(in.State.Unfinished, b.observation) }),
 	stateField("last_tool_results", (*inputBuilder).lastResults),
 	stateField("observations", func(b *inputBuilder, in *facts.Input) *ast.Term {
 		return grow(&b.observations, in.State.Observations, b.observation)
@@ -80,6 +91,7 @@ var pointFields = map[taskstate.Point][]field{
 	taskstate.AtBeforeTool: {
 		callField,
 		newField("batch", func(b *inputBuilder, in *facts.Input) *ast.Term { return list(in.State.Batch, b.call) }),
+		newField("duplicates", func(_ *inputBuilder, in *facts.Input) *ast.Term { return integer(in.Duplicates(in.Call)) }),
 		newField("text", func(_ *inputBuilder, in *facts.Input) *ast.Term { return text(in.State.BatchText) }),
 	},
 	taskstate.AtAfterTool: {
@@ -96,6 +108,8 @@ var pointFields = map[taskstate.Point][]field{
 	},
 	taskstate.AtBeforeAnswer: {
 		newField("answer", func(_ *inputBuilder, in *facts.Input) *ast.Term { return text(in.Answer) }),
+		newField("via", func(_ *inputBuilder, in *facts.Input) *ast.Term { return text(in.Via) }),
+		newField("audit", func(_ *inputBuilder, in *facts.Input) *ast.Term { return auditTerm(in.Audit) }),
 		newField("partial", func(_ *inputBuilder, in *facts.Input) *ast.Term { return boolean(in.Partial) }),
 	},
 	taskstate.AtRecovery: {callField},
@@ -110,6 +124,9 @@ var pointFields = map[taskstate.Point][]field{
 type inputBuilder struct {
 	run                                                    *ast.Term
 	observations, failures, messages, approvals, artifacts *ast.Array
+	// tools is made from the setup event configured.
+	configured *event.Event
+	tools      *ast.Term
 	// calls holds the parts of the latest calls that are costly to build.
 	calls map[*facts.Call]*callTerms
 }

@@ -58,22 +58,25 @@ func (r reads) key(name string) bool { return r[""] || r[name] }
 // addRule errs on the side of too much: a field left out would be undefined, and
 // a rule about it silently off.
 func (r reads) addRule(c *ast.Compiler, rule *rule) {
-	var own []*ast.Rule
+	var reached []*ast.Module
 	for _, name := range rule.files {
-		own = append(own, c.Modules[name].Rules...)
+		reached = append(reached, c.Modules[name])
 	}
-	for _, def := range own {
-		ast.WalkRefs(def, func(ref ast.Ref) bool {
-			switch known := ref.StringPrefix(); {
-			case ref.HasPrefix(ast.InputRootRef):
-				r.addInput(known[1:])
-			case ref.HasPrefix(ast.DefaultRootRef) && !ref.HasPrefix(settingsRoot):
-				if !slices.ContainsFunc(own, func(def *ast.Rule) bool { return known.HasPrefix(def.Ref().StringPrefix()) }) {
-					r[""] = true
+	for i := 0; i < len(reached); i++ {
+		for _, def := range reached[i].Rules {
+			ast.WalkRefs(def, func(ref ast.Ref) bool {
+				if ref.HasPrefix(ast.InputRootRef) {
+					r.addInput(ref.StringPrefix()[1:])
+				} else if ref.HasPrefix(ast.DefaultRootRef) {
+					for _, used := range c.GetRulesDynamicWithOpts(ref, ast.RulesOptions{}) {
+						if !slices.Contains(reached, used.Module) {
+							reached = append(reached, used.Module)
+						}
+					}
 				}
-			}
-			return false
-		})
+				return false
+			})
+		}
 	}
 }
 

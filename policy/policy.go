@@ -12,6 +12,7 @@ package policy
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"io/fs"
 	"slices"
 	"time"
@@ -38,6 +39,8 @@ type Config struct {
 	FS fs.FS
 	// Rules configures rules by name.
 	Rules map[string]Rule
+	// Controller gives a model a say at window, tool_error and empty_reply.
+	Controller ControllerMode
 	// Timeout bounds a decision; zero means [DefaultTimeout].
 	Timeout time.Duration
 }
@@ -55,9 +58,12 @@ type Rule struct {
 
 // Policy is a compiled set of rules. It is safe for concurrent use.
 type Policy struct {
-	archive []byte
-	digest  string
-	timeout time.Duration
+	archive    []byte
+	digest     string
+	timeout    time.Duration
+	controller ControllerMode
+	// constants holds the strings that a reason may be.
+	constants map[string]bool
 
 	rules    []*rule
 	warnings []string
@@ -74,7 +80,11 @@ func Load(c Config) (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Policy{timeout: c.Timeout}
+	return build(files, c)
+}
+
+func build(files []sourceFile, c Config) (_ *Policy, err error) {
+	p := &Policy{timeout: c.Timeout, controller: c.Controller}
 	if p.timeout <= 0 {
 		p.timeout = DefaultTimeout
 	}
@@ -82,7 +92,12 @@ func Load(c Config) (*Policy, error) {
 		return nil, err
 	}
 
-	a := archive{Files: files, Rules: map[string]archivedRule{}}
+	if err := p.checkController(); err != nil {
+		return nil, err
+	}
+	p.findConstants()
+
+	a := archive{Files: files, Controller: p.controller, Rules: map[string]archivedRule{}}
 	for _, r := range p.rules {
 		a.Rules[r.name] = archivedRule{Mode: r.mode, Settings: r.settings}
 	}
@@ -96,8 +111,9 @@ func Load(c Config) (*Policy, error) {
 
 // archive is all that a policy's verdicts depend on.
 type archive struct {
-	Files []sourceFile            `json:"files"`
-	Rules map[string]archivedRule `json:"rules"`
+	Files      []sourceFile            `json:"files"`
+	Rules      map[string]archivedRule `json:"rules"`
+	Controller ControllerMode          `json:"controller,omitempty"`
 }
 
 type archivedRule struct {
@@ -120,4 +136,31 @@ func (p *Policy) MayWithholdAnswer() bool {
 	return slices.ContainsFunc(p.rules, func(r *rule) bool {
 		return r.mode == taskstate.Enforce && r.confidential && len(r.definitions[taskstate.AtBeforeAnswer]) > 0
 	})
+}
+
+// RuleInfo describes a loaded rule.
+type RuleInfo struct {
+	Name        string            `json:"name"`
+	Description string            `json:"description"`
+	Builtin     bool              `json:"builtin"`
+	Source      string            `json:"source"`
+	Mode        taskstate.Mode    `json:"mode"`
+	Points      []taskstate.Point `json:"points"`
+	Controls    []string          `json:"controls,omitempty"`
+	// Settings is a JSON object, with the defaults filled in.
+	Settings json.RawMessage `json:"settings"`
+}
+
+// Rules describes every rule, also those that are off, in the order of their names.
+func (p *Policy) Rules() []RuleInfo {
+	var infos []RuleInfo
+	for _, r := range p.rules {
+		settings, _ := jsonvalue.Marshal(r.settings) // they were read from JSON
+		infos = append(infos, RuleInfo{
+			Name: r.name, Description: r.description, Builtin: r.builtin, Source: r.source, Mode: r.mode,
+			Points:   slices.DeleteFunc(taskstate.Points(), func(p taskstate.Point) bool { return len(r.definitions[p]) == 0 }),
+			Controls: slices.Clone(r.controls), Settings: settings,
+		})
+	}
+	return infos
 }

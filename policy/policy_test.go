@@ -159,8 +159,8 @@ func TestEveryWayOfReadingTheInput(t *testing.T) {
 		{"_g := 1 if false else := input.state.goal", "_g"},
 		{"_f(s) := s.state.goal", "_f(input)"},
 	} {
-		source := fmt.Sprintf("package reins.rules.mine\n%s\nwindow contains {\"decision\": \"continue\", \"reason\": %s}", c.header, c.expr)
-		if got := tour(t, config(source, library))[taskstate.AtWindow]; len(got) != 1 || got[0].Reason != "goal" {
+		source := fmt.Sprintf("package reins.rules.mine\n%s\nwindow contains {\"decision\": \"continue\", \"reason\": \"r\", \"message\": %s}", c.header, c.expr)
+		if got := tour(t, config(source, library))[taskstate.AtWindow]; len(got) != 1 || got[0].Message != "goal" {
 			t.Errorf("%s: %+v", c.expr, got)
 		}
 	}

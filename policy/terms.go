@@ -13,9 +13,6 @@ import (
 	"github.com/reins/reins/model"
 )
 
-// maxResultDepth bounds the nesting of JSON that is parsed for rules to read.
-const maxResultDepth = 64
-
 func key(name string) *ast.Term                  { return ast.InternedTerm(name) }
 func item(name string, v *ast.Term) [2]*ast.Term { return ast.Item(key(name), v) }
 func text(s string) *ast.Term                    { return ast.StringTerm(s) }
@@ -50,11 +47,7 @@ func mapping[T any](items map[string]T, term func(T) *ast.Term) *ast.Term {
 
 // parsed returns JSON text as a value, and other text as null.
 func parsed(s string) *ast.Term {
-	v, err := jsonvalue.Parse(s, maxResultDepth)
-	if err != nil {
-		return ast.NullTerm()
-	}
-	return ast.NewTerm(ast.MustInterfaceToValue(v))
+	return ast.NewTerm(ast.MustInterfaceToValue(jsonvalue.Lenient(s)))
 }
 
 func runTerm(started *event.Event) *ast.Term {
@@ -64,7 +57,7 @@ func runTerm(started *event.Event) *ast.Term {
 	}
 	r := started.Run
 	return ast.ObjectTerm(item("id", text(r.ID)), item("agent", text(r.Agent)), item("user", text(r.User)),
-		item("labels", mapping(r.Labels, text)), item("context", context))
+		item("parent", text(r.Parent)), item("labels", mapping(r.Labels, text)), item("context", context))
 }
 
 func budgetTerm(b facts.Budget) *ast.Term {
@@ -96,6 +89,24 @@ func approvalTerm(a facts.Approval) *ast.Term {
 
 func replyTerm(e *event.Event, letsThrough bool) *ast.Term {
 	return personItems(*e.Person, item("kind", text(e.Person.Act)), item("text", text(e.Text)), item("lets_through", boolean(letsThrough)))
+}
+
+func auditTerm(e *event.Event) *ast.Term {
+	if e == nil {
+		return ast.NullTerm()
+	}
+	return ast.ObjectTerm(item("passed", boolean(!e.Failed)), item("finding", text(e.Text)))
+}
+
+func toolsTerm(configured *event.Event) *ast.Term {
+	tools := ast.NewObject()
+	for _, t := range configured.Tools {
+		if !t.Hidden {
+			tools.Insert(text(t.Name), ast.ObjectTerm(item("effect", text(t.Effect)), item("labels", list(t.Labels, text)),
+				item("shell", boolean(t.ShellArgument != "")), item("agent", boolean(t.Agent))))
+		}
+	}
+	return ast.NewTerm(tools)
 }
 
 func errorTerm(e *model.Error) *ast.Term {
@@ -146,7 +157,7 @@ func (b *inputBuilder) observation(o *facts.Observation) *ast.Term {
 	}
 	term := ast.ObjectTerm(item("id", text(c.ID)), item("name", text(c.Name)), item("arguments", terms.arguments),
 		item("status", text(o.Status)), item("result", text(o.Result)), item("json", parsed(o.Result)),
-		item("withheld", boolean(o.Withheld)), item("effect", text(tool.Effect)), item("labels", list(tool.Labels, text)),
+		item("withheld", boolean(o.Withheld)), item("reason", text(o.Reason)), item("effect", text(tool.Effect)), item("labels", list(tool.Labels, text)),
 		item("step", integer(o.Step)), item("turn", integer(o.Turn)), item("time", timestamp(o.Time)))
 	if c.Stage >= facts.Done {
 		terms.observation = term

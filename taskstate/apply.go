@@ -8,6 +8,7 @@ import (
 
 	"github.com/reins/reins/internal/event"
 	"github.com/reins/reins/internal/opaque"
+	"github.com/reins/reins/internal/prompt"
 	"github.com/reins/reins/model"
 )
 
@@ -52,6 +53,9 @@ func (s *State) Advance(ev Event, now time.Time) error {
 		e.Content = *eff.content
 	}
 	s.commit(e, eff)
+	if e.Type == event.ModelStarted && e.Purpose == model.ForStep {
+		e.Sizes = s.sizes()
+	}
 	return nil
 }
 
@@ -62,6 +66,7 @@ func (s *State) commit(e *event.Event, eff effect) {
 		s.spent.elapsed += max(0, e.Time.Sub(s.now))
 	}
 	s.now = e.Time
+	s.spent.totals = s.spent.totals.With(e)
 	eff.apply()
 }
 
@@ -73,6 +78,9 @@ func (s *State) effectOf(e *event.Event) (effect, error) {
 	if err := s.admits(e.Type, d); err != nil {
 		return effect{}, err
 	}
+	if e.Usage.TotalTokens < 0 || e.Cost < 0 {
+		return effect{}, errors.New("usage cannot be negative")
+	}
 	switch e.Type {
 	case event.Started:
 		return s.onStarted(e)
@@ -83,7 +91,7 @@ func (s *State) effectOf(e *event.Event) (effect, error) {
 	case event.Decided:
 		return s.onDecided(e, d)
 	case event.ModelStarted:
-		return s.onModelStarted(d), nil
+		return s.onModelStarted(e, d)
 	case event.ModelReplied, event.ModelFailed:
 		return s.onModelOutcome(e)
 	case event.CallRejected:
@@ -92,6 +100,18 @@ func (s *State) effectOf(e *event.Event) (effect, error) {
 		return s.onToolStarted(d.call), nil
 	case event.ToolFinished, event.ToolLost:
 		return s.onToolOutcome(e)
+	case event.ChildStopped:
+		return s.onChildStopped(e)
+	case event.Compacted:
+		return s.onCompacted(e)
+	case event.ProgramStarted:
+		return s.onErrand(event.Programmed, ""), nil
+	case event.Programmed:
+		return s.onProgrammed(e)
+	case event.AuditStarted:
+		return s.onErrand(event.Audited, s.auditID()), nil
+	case event.Audited:
+		return s.onAudited(e)
 	case event.Finalized:
 		return s.onFinalized(e)
 	case event.Stopped:
@@ -130,13 +150,17 @@ func (s *State) admits(t event.Type, d duty) error {
 		ok = d.event == event.ToolFinished
 	case t == event.CallRejected:
 		ok = d.point == AtBeforeTool
+	case t == event.ChildStopped:
+		ok = d.event == event.ToolFinished || d.event == event.Audited
+	case (t == event.Compacted || t == event.ModelStarted) && d.aboutToSend():
+		ok = true
 	default:
 		ok = t == d.event
 	}
 	switch {
 	case ok:
 		return nil
-	case d.point != "":
+	case d.event == event.Decided:
 		return fmt.Errorf("%s is out of turn: a decision at %s is due", t, d.point)
 	case d.event != "":
 		return fmt.Errorf("%s is out of turn: %s is due", t, d.event)
@@ -158,6 +182,7 @@ func (s *State) onStarted(e *event.Event) (effect, error) {
 	}
 	return effect{apply: func() {
 		s.facts.Started, s.facts.Counts = e, map[string]int{}
+		s.see(e.Run.Seen)
 		s.attempts = map[model.Purpose]int{}
 		s.calls = callLog{wireIDs: map[string]bool{}, artifacts: map[string]bool{}}
 		s.become(Running)
@@ -175,40 +200,89 @@ func (s *State) onConfigured(e *event.Event) (effect, error) {
 	return effect{derived: s.position(), apply: func() {
 		s.facts.Configured, s.limits = e, e.Setup.Limits
 		s.history.SetInstructions(e.Instructions)
-		s.tools, s.offered = make(map[string]*event.Tool, len(e.Tools)), nil
+		s.tools, s.facts.Offered = make(map[string]*event.Tool, len(e.Tools)), nil
 		for i, t := range e.Tools {
-			s.tools[t.Name] = &e.Tools[i]
-			s.offered = append(s.offered, t.Tool)
+			if s.tools[t.Name] = &e.Tools[i]; !t.Hidden {
+				s.facts.Offered = append(s.facts.Offered, t.Tool)
+			}
 		}
-		s.revoke()
+		s.toolBytes = prompt.RequestBytes(model.Request{Tools: s.facts.Offered})
+		s.interrupt()
+		if s.phase == phaseReview && !e.Setup.Program {
+			s.enter(phaseAnswer)
+		}
 	}}, nil
 }
 
-// interrupt handles a break in the work: a model call that was out is given up,
-// to be sent again. A tool that was started stays open for recovery.
+// interrupt handles a break in the work: an errand that was out is given up, to
+// be done again. A tool that was started stays open for recovery.
 func (s *State) interrupt() {
-	s.model = nil
+	s.out = nil
 	s.revoke()
 }
 
 // revoke takes back the permissions that have not been used yet, because the
 // policy or the facts that gave them may have changed.
 func (s *State) revoke() {
-	if s.phase == phaseModel && !s.step.begun {
+	if (s.phase == phaseModel || s.phase == phaseProgram) && !s.step.begun && s.out == nil {
 		s.phase = phaseGate
 	}
 	s.revokeCalls()
 }
 
+// onErrand takes the intent of a program's move or an audit.
+func (s *State) onErrand(awaits event.Type, child string) effect {
+	derived := s.position()
+	derived.Work, derived.Child = s.nextWork(), child
+	return effect{derived: derived, apply: func() {
+		s.works++
+		s.out = &errand{work: derived.Work, awaits: awaits}
+	}}
+}
+
+// errandOutcome returns the derived fields of an outcome of the errand that is out.
+func (s *State) errandOutcome(e *event.Event) (event.Derived, error) {
+	derived := s.position()
+	derived.Work, derived.Purpose, derived.Attempt = s.out.work, s.out.purpose, s.out.attempt
+	if e.Work != s.out.work {
+		return derived, fmt.Errorf("%s: the work that is out is %s, not %q", e.Type, s.out.work, e.Work)
+	}
+	return derived, nil
+}
+
+var errEnding = errors.New("the run is writing its closing answer; let it stop, and then send the message")
+
 func (s *State) onSteered(e *event.Event) (effect, error) {
-	if blank(e.Text) {
+	if blank(e.Text) && !e.Compact {
 		return effect{}, errors.New("the message is empty")
 	}
+	if s.ending != nil {
+		return effect{}, errEnding
+	}
 	return effect{derived: s.position(), apply: func() {
+		if s.compact = s.compact || e.Compact; blank(e.Text) {
+			return
+		}
 		s.hear(e.Text)
 		s.revoke()
-		if s.phase == phaseAnswer && s.ending == nil {
-			s.enter(phaseGate)
+		if s.out == nil {
+			s.reconsider()
 		}
 	}}, nil
+}
+
+// reconsider goes back to the gate if a person has spoken since an answer was
+// proposed or a step allowed, and reports whether it did.
+func (s *State) reconsider() bool {
+	var stale bool
+	switch s.phase {
+	case phaseAnswer, phaseReview:
+		stale = len(s.unread) > 0 && s.ending == nil
+	case phaseModel, phaseProgram:
+		stale = !s.step.begun && len(s.unread) > s.step.heard
+	}
+	if stale {
+		s.enter(phaseGate)
+	}
+	return stale
 }

@@ -1,6 +1,7 @@
 package taskstate
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strconv"
@@ -20,6 +21,8 @@ type call struct {
 	// work identifies the latest attempt.
 	work     string
 	approved []ground
+	// surfaced is the run's own id for its sub-agent's latest question.
+	surfaced string
 }
 
 // callLog is what a run remembers of its calls beyond their observations.
@@ -36,17 +39,13 @@ type callLog struct {
 // openBatch takes the calls of a reply. None of a truncated reply runs: even
 // those that look whole were planned together with the rest.
 func (s *State) openBatch(message model.Message, calls []model.Call, truncated bool) {
-	s.batch, s.facts.Batch, s.facts.BatchText = nil, nil, message.Text
+	s.batch, s.facts.Batch, s.facts.BatchText, s.carried = nil, nil, message.Text, ""
 	var signature strings.Builder
 	for i, asked := range calls {
 		c := s.newCall(i, asked)
 		s.batch, s.facts.Batch = append(s.batch, c), append(s.facts.Batch, c.Call)
 
-		written := string(c.Canonical)
-		if c.Unreadable != nil {
-			written = asked.Arguments
-		}
-		signature.WriteString(strconv.Quote(c.Name) + strconv.Quote(written))
+		signature.WriteString(c.Signature)
 
 		// Providers reject a history with unreadable arguments or a nameless
 		// call, even though they sent them.
@@ -66,18 +65,24 @@ func (s *State) openBatch(message model.Message, calls []model.Call, truncated b
 	s.history.Add(message)
 	s.enter(phaseTools)
 	if truncated {
-		s.dropUnstarted(textTruncatedCall)
+		s.dropUnstarted(reasonTruncated, textTruncatedCall)
 	}
 }
 
 func (s *State) newCall(index int, asked model.Call) *call {
 	s.calls.count++
 	c := &call{modelID: event.Plain(asked.ID), wireID: asked.ID, Call: &facts.Call{
-		ID: "c" + strconv.Itoa(s.calls.count), Index: index, Name: asked.Name, Tool: s.tools[asked.Name],
+		ID: "c" + strconv.Itoa(s.calls.count), Index: index, Name: asked.Name, Tool: s.toolOfStep(asked.Name),
 	}}
 	if c.Arguments, c.Unreadable = jsonvalue.Arguments(asked.Arguments, s.limits.MaxJSONDepth); c.Unreadable == nil {
 		c.Canonical, c.Unreadable = jsonvalue.Marshal(c.Arguments)
 	}
+	written := string(c.Canonical)
+	if c.Unreadable != nil {
+		written = asked.Arguments
+	}
+	sum := sha256.Sum256([]byte(strconv.Quote(c.Name) + written))
+	c.Signature = string(sum[:])
 	// Nine letters and digits is the one form of id that every provider takes.
 	for n := s.calls.count; c.wireID == "" || s.calls.wireIDs[c.wireID]; n++ {
 		c.wireID = fmt.Sprintf("r%08d", n)
@@ -97,13 +102,15 @@ func (s *State) running() []*call {
 	return slices.DeleteFunc(slices.Clone(s.batch), func(c *call) bool { return c.Stage != facts.Running })
 }
 
-func (c *call) onlyReads() bool { return c.Tool.Effect == "read" }
+// sociable reports whether the call can run beside others like it. A sub-agent
+// cannot, since it shares the run's budget and its one open question.
+func (c *call) sociable() bool { return !c.Changes() && !c.Tool.Agent }
 
 // dueInFlight returns what the started calls need: company, if they only read
 // and so does the next; their results; and then a decision on each result.
 func (s *State) dueInFlight() (duty, bool) {
 	if c := s.first(facts.Running); c != nil {
-		if next := s.first(facts.Admitted); next != nil && c.onlyReads() && next.onlyReads() {
+		if next := s.first(facts.Admitted); next != nil && c.sociable() && next.sociable() {
 			return duty{event: event.ToolStarted, call: next}, true
 		}
 		return duty{event: event.ToolFinished}, true
@@ -141,13 +148,13 @@ func (s *State) about(c *call) event.Derived {
 }
 
 func (s *State) onCallRejected(e *event.Event, c *call) effect {
-	return effect{derived: s.about(c), apply: func() { s.leaveUnrun(c, e.Text) }}
+	return effect{derived: s.about(c), apply: func() { s.leaveUnrun(c, e.Problem, e.Text) }}
 }
 
 func (s *State) onToolStarted(c *call) effect {
 	derived := s.about(c)
 	derived.Work, derived.Attempt = s.nextWork(), c.Attempts+1
-	derived.ModelCall, derived.Effect = c.modelID, c.Tool.Effect
+	derived.ModelCall, derived.Effect, derived.Child = c.modelID, c.Tool.Effect, s.childOf(c)
 	return effect{derived: derived, apply: func() {
 		s.works++
 		if c.Attempts == 0 {
@@ -158,14 +165,23 @@ func (s *State) onToolStarted(c *call) effect {
 	}}
 }
 
-func (s *State) onToolOutcome(e *event.Event) (effect, error) {
-	i := slices.IndexFunc(s.batch, func(c *call) bool { return c.Stage == facts.Running && c.work == e.Work })
-	if i < 0 {
-		return effect{}, fmt.Errorf("%s: no call is running as %q", e.Type, e.Work)
+// callOutcome returns the running call that e is about, and e's derived fields.
+func (s *State) callOutcome(e *event.Event) (*call, event.Derived, error) {
+	for _, c := range s.running() {
+		if c.work == e.Work {
+			derived := s.about(c)
+			derived.Work, derived.Child = c.work, s.childOf(c)
+			return c, derived, nil
+		}
 	}
-	c := s.batch[i]
-	derived := s.about(c)
-	derived.Work = c.work
+	return nil, event.Derived{}, fmt.Errorf("%s: no call is running as %q", e.Type, e.Work)
+}
+
+func (s *State) onToolOutcome(e *event.Event) (effect, error) {
+	c, derived, err := s.callOutcome(e)
+	if err != nil {
+		return effect{}, err
+	}
 	return effect{derived: derived, apply: func() {
 		if e.Type == event.ToolLost {
 			c.Stage = facts.Lost
@@ -184,7 +200,7 @@ func (s *State) revokeCalls() {
 			continue
 		}
 		c.Stage = facts.Pending
-		if tool := s.tools[c.Name]; tool != nil || c.Attempts == 0 {
+		if tool := s.toolOfStep(c.Name); tool != nil || c.Attempts == 0 {
 			c.Tool = tool
 		}
 	}
@@ -192,10 +208,10 @@ func (s *State) revokeCalls() {
 
 // dropUnstarted gives every call that is yet to start a result that says why it
 // will not.
-func (s *State) dropUnstarted(why string) {
+func (s *State) dropUnstarted(reason, why string) {
 	for _, c := range s.batch {
 		if c.Stage == facts.Pending || c.Stage == facts.Admitted {
-			s.leaveUnrun(c, why)
+			s.leaveUnrun(c, reason, why)
 		}
 	}
 }

@@ -75,9 +75,3 @@ func (sp *spending) grant(limit string) {
 		sp.durationGrants++
 	}
 }
-
-// charge adds what an event spent.
-func (sp *spending) charge(e *event.Event) {
-	sp.totals.Usage = sp.totals.Usage.Add(e.Usage)
-	sp.totals.Cost += e.Cost
-}

@@ -16,9 +16,13 @@ const (
 	reasonModelError     = "model_error"
 	reasonUnknownOutcome = "unknown_outcome"
 	reasonApproved       = "approved"
+	reasonReopened       = "reopened"
 	reasonDenied         = "denied_by_user"
 	reasonCancelled      = "cancelled"
 	reasonMalfunction    = "malfunction"
+	// Why a call was not run.
+	reasonTruncated = "truncated"
+	reasonDropped   = "dropped"
 )
 
 func (s *State) onDecided(e *event.Event, d duty) (effect, error) {
@@ -33,7 +37,7 @@ func (s *State) onDecided(e *event.Event, d duty) (effect, error) {
 		switch v.Mode {
 		case Enforce:
 			enforced = append(enforced, v)
-		case Observe:
+		case Observe, Replaced:
 		default:
 			return effect{}, fmt.Errorf("decided: rule %s has the mode %q", v.Rule, v.Mode)
 		}
@@ -50,7 +54,7 @@ func (s *State) onDecided(e *event.Event, d duty) (effect, error) {
 }
 
 // effective returns the verdicts to merge: the point's default if there are
-// none, and with the questions that a person has approved out of the way.
+// none, and with what a person has approved or waived out of the way.
 func (s *State) effective(d duty, verdicts []Verdict) []Verdict {
 	if len(verdicts) == 0 {
 		verdicts = s.byDefault(d.point)
@@ -58,9 +62,12 @@ func (s *State) effective(d duty, verdicts []Verdict) []Verdict {
 	approved := *s.approvalsFor(d.call)
 	var open, granted []Verdict
 	for _, v := range verdicts {
-		if v.Decision == AskUser && slices.Contains(approved, s.groundOf(d.point, v)) {
+		switch {
+		case v.Decision == AskUser && slices.Contains(approved, s.groundOf(d.point, v)):
 			granted = append(granted, Verdict{Rule: v.Rule, Decision: Continue, Reason: reasonApproved})
-		} else {
+		case v.Decision == Block && slices.Contains(s.waived, s.groundOf(d.point, v)):
+			granted = append(granted, Verdict{Rule: v.Rule, Decision: Continue, Reason: reasonReopened})
+		default:
 			open = append(open, v)
 		}
 	}
@@ -91,9 +98,9 @@ func (s *State) obey(d duty, o outcome) {
 		return
 	}
 	if o.refusal != nil {
-		s.refuse(d.point, d.call, o.refusal.Message)
+		s.refuse(d.point, d.call, o.refusal.Reason, o.refusal.Message)
 	} else if d.point == AtAfterTool && o.run.Decision.strictness() >= Block.strictness() {
-		s.refuse(d.point, d.call, textWithheld)
+		s.refuse(d.point, d.call, o.run.Reason, textWithheld)
 	}
 	switch o.run.Decision {
 	case Abort:
@@ -104,10 +111,22 @@ func (s *State) obey(d duty, o outcome) {
 		if d.point == AtAfterTool && d.call.Stage == facts.Finished {
 			s.proceed(d)
 		}
+		s.waive(d.point, o)
 		s.end(d.point, o.run)
 	default:
 		if o.refusal == nil {
 			s.proceed(d)
+		}
+	}
+}
+
+// waive lets a person who reopens the run get past these blocks, if they are about
+// something in the past, which would else block it for ever. The point is still
+// decided again, so its questions and other verdicts hold.
+func (s *State) waive(p Point, o outcome) {
+	for _, v := range only(o.enforced, Block) {
+		if (p == AtToolError || p == AtEmptyReply || p == AtModelError) && v.Reason != PolicyError {
+			s.waived = append(s.waived, s.groundOf(p, v))
 		}
 	}
 }
@@ -149,8 +168,10 @@ func (s *State) proceed(d duty) {
 		s.become(Continuing)
 		s.enter(phaseGate)
 	case AtBeforeStep:
-		s.step = step{}
-		s.enter(phaseModel)
+		s.step = step{heard: len(s.unread)}
+		if s.enter(phaseModel); s.facts.Configured.Setup.Program {
+			s.enter(phaseProgram)
+		}
 	case AtBeforeTool:
 		d.call.Stage = facts.Admitted
 	case AtAfterTool:
@@ -164,13 +185,13 @@ func (s *State) proceed(d duty) {
 }
 
 // refuse turns down the item of a point, and says text in its place.
-func (s *State) refuse(p Point, c *call, text string) {
+func (s *State) refuse(p Point, c *call, reason, text string) {
 	switch p {
 	case AtBeforeTool, AtRecovery:
-		s.leaveUnrun(c, text)
+		s.leaveUnrun(c, reason, text)
 	case AtAfterTool:
 		o := c.Observation
-		o.Result, o.Images, o.Withheld = text, nil, true
+		o.Result, o.Images, o.Withheld, o.Reason = text, nil, true, reason
 		s.settle(c)
 	case AtBeforeAnswer:
 		if s.ending != nil {

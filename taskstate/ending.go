@@ -49,13 +49,13 @@ func (n *ending) withhold() {
 // stricter.
 func (s *State) end(p Point, v Verdict) {
 	s.revokeCalls()
-	s.approved = nil
+	s.shelveChild()
+	s.approved, s.advice = nil, nil
 	if v.Decision == Block {
 		s.facts.Blocker = v.Reason
 	}
 	if n := s.ending; n != nil {
-		stricter := v.Decision == Block && n.verdict.Decision != Block
-		if stricter {
+		if v.Decision == Block && (n.verdict.Decision != Block || v.Reason == PolicyError) {
 			n.verdict = v
 		}
 		switch {
@@ -74,11 +74,6 @@ func (s *State) end(p Point, v Verdict) {
 		kind := s.step.failure.Kind
 		s.ending.failure = s.step.failure
 		s.ending.wantDraft = s.ending.wantDraft && (kind == model.Protocol || kind == model.ContextOverflow || kind == model.TooLarge)
-	}
-	// What went wrong at these points is in the past: a person who reopens the
-	// run moves on from it, unless the policy never got to decide.
-	if (p == AtToolError || p == AtEmptyReply || p == AtModelError) && v.Reason != PolicyError {
-		s.enter(phaseGate)
 	}
 }
 
@@ -99,7 +94,7 @@ func (s *State) Brief() Brief {
 	if n.bare {
 		return opaque.Wrap(b)
 	}
-	b.Hint, b.Failure, b.Draft = n.verdict.Message, n.failure, n.draft
+	b.Hint, b.Failure, b.Draft, b.Unfinished = n.verdict.Message, n.failure, n.draft, s.carried
 	b.Observations = append(b.Observations, s.facts.Observations[s.calls.turnStart:]...)
 	for _, c := range s.batch {
 		if c.Stage == facts.Done {

@@ -31,6 +31,8 @@ func setup(limits event.Limits) *event.Event {
 	e := of(event.Configured)
 	e.Setup = &event.Setup{Limits: limits}
 	e.Tools = []event.Tool{{Tool: model.Tool{Name: "look"}, Effect: "read"}, {Tool: model.Tool{Name: "pay"}, Effect: "external"}}
+	e.Tools = append(e.Tools,
+		event.Tool{Tool: model.Tool{Name: "helper"}, Effect: "read", Agent: true}, event.Tool{Tool: model.Tool{Name: "finish"}, Effect: "read", Final: true})
 	return e
 }
 
@@ -109,6 +111,11 @@ func (m *machine) usual(a Action) *event.Event {
 		e = reply("done")
 	case RunTool:
 		e = result(false)
+	case RunProgram:
+		e = of(event.Programmed)
+		e.Move = &event.Move{}
+	case RunAudit:
+		e = of(event.Audited)
 	}
 	e.Work = a.Work
 	return e

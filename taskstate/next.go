@@ -28,6 +28,9 @@ const (
 	// is awaited.
 	CallModel
 	RunTool
+	// RunProgram and RunAudit are such work too.
+	RunProgram
+	RunAudit
 )
 
 // Action is something that a run needs done.
@@ -41,13 +44,15 @@ type Action struct {
 
 	// Work identifies the attempt, for its outcome to name.
 	Work string
-	// Request is complete for a step. For another purpose it has no messages:
-	// those are for the finalizer or the controller to write.
+	// Request has no messages if it is for the finalizer or the controller, which
+	// write their own.
 	Request model.Request
 
 	CallID    string
 	Tool      string
 	Arguments json.RawMessage
+	// Child is the id of the run that is to do the work, if one is.
+	Child string
 }
 
 // Next returns what is due, and nothing for a stopped run. It returns several
@@ -61,15 +66,19 @@ func (s *State) Next() []Action {
 	case event.Finalized:
 		return []Action{{Kind: Close}}
 	case event.ModelReplied:
-		return []Action{{Kind: CallModel, Work: s.model.work, Request: s.request()}}
+		return []Action{{Kind: CallModel, Work: s.out.work, Request: s.request()}}
+	case event.Programmed:
+		return []Action{{Kind: RunProgram, Work: s.out.work}}
+	case event.Audited:
+		return []Action{{Kind: RunAudit, Work: s.out.work, Child: s.auditID()}}
 	case event.ToolFinished:
 		var actions []Action
 		for _, c := range s.running() {
-			actions = append(actions, Action{Kind: RunTool, Work: c.work, CallID: c.ID, Tool: c.Name, Arguments: c.Canonical})
+			actions = append(actions, Action{Kind: RunTool, Work: c.work, CallID: c.ID, Tool: c.Name, Arguments: c.Canonical, Child: s.childOf(c)})
 		}
 		return actions
 	default:
-		draft := &event.Event{Envelope: event.Envelope{Type: d.event}}
+		draft := &event.Event{Envelope: event.Envelope{Type: d.event, How: d.how, Derived: event.Derived{Purpose: d.purpose}}}
 		return []Action{{Kind: Record, Event: opaque.Wrap(draft), NotBefore: d.notBefore}}
 	}
 }
@@ -81,7 +90,20 @@ type duty struct {
 	point     Point
 	call      *call
 	purpose   model.Purpose
+	how       string
 	notBefore time.Time
+}
+
+// errand is work that has no effect to speak of, and so is simply done again when
+// it is interrupted: a model call, a program's move or an audit.
+type errand struct {
+	work string
+	// awaits is the event of its good outcome.
+	awaits  event.Type
+	purpose model.Purpose
+	attempt int
+	// point is the one that the controller is asked about.
+	point Point
 }
 
 func decide(p Point) duty { return duty{event: event.Decided, point: p} }
@@ -95,8 +117,8 @@ func (s *State) due() duty {
 		return decide(AtUserReply)
 	case s.facts.Configured == nil || s.status.Stopped():
 		return duty{}
-	case s.model != nil:
-		return duty{event: event.ModelReplied}
+	case s.out != nil:
+		return duty{event: s.out.awaits, point: s.out.point}
 	}
 	// What has started is seen through, even when the run is ending.
 	if d, ok := s.dueInFlight(); ok {
@@ -109,19 +131,34 @@ func (s *State) due() duty {
 	case phaseGate:
 		return s.dueAtGate()
 	case phaseModel:
-		return duty{event: event.ModelStarted, purpose: model.ForStep, notBefore: s.step.retryAt}
+		return s.dueToSend()
+	case phaseProgram, phaseReview:
+		return duty{event: event.ProgramStarted}
+	case phaseCandidates:
+		return duty{event: event.ModelStarted, purpose: model.ForCandidate}
 	case phaseTools:
 		return s.dueInBatch()
 	case phaseToolError:
-		return decide(AtToolError)
+		return s.advised(AtToolError)
 	case phaseEmptyReply:
-		return decide(AtEmptyReply)
+		return s.advised(AtEmptyReply)
 	case phaseModelError:
 		return decide(AtModelError)
 	case phaseAnswer:
+		if s.step.audit == nil && s.facts.Audits < s.facts.Configured.Setup.Audits {
+			return duty{event: event.AuditStarted}
+		}
 		return decide(AtBeforeAnswer)
 	}
 	return duty{}
+}
+
+// advised has the controller, if there is one, asked before the decision.
+func (s *State) advised(p Point) duty {
+	if s.facts.Configured.Setup.Controller != nil && s.advice == nil {
+		return duty{event: event.ModelStarted, purpose: model.ForController, point: p}
+	}
+	return decide(p)
 }
 
 func (s *State) dueAtGate() duty {
@@ -129,7 +166,7 @@ func (s *State) dueAtGate() duty {
 	case s.exhausted() != "":
 		return decide(AtBudget)
 	case s.spent.windowSteps >= s.limits.WindowSteps:
-		return decide(AtWindow)
+		return s.advised(AtWindow)
 	}
 	return decide(AtBeforeStep)
 }

@@ -58,13 +58,22 @@ type wander struct {
 }
 
 func newWander(t *rapid.T) *wander {
-	return &wander{t: t, admitted: map[string]bool{}, machine: start(t, randomLimits(t))}
+	w := &wander{t: t, admitted: map[string]bool{}, machine: start(t, roomy)}
+	w.do(w.randomSetup())
+	return w
+}
+
+func (w *wander) randomSetup() *event.Event {
+	e := setup(randomLimits(w.t))
+	e.Setup.Program, e.Setup.Audits, e.Setup.Controller = w.oneIn(3), pick(w, 0, 0, 2), pick(w, nil, nil, &model.Info{})
+	return e
 }
 
 func randomLimits(t *rapid.T) event.Limits {
 	return event.Limits{
 		WindowSteps: rapid.IntRange(1, 4).Draw(t, "window"), MaxSteps: rapid.IntRange(1, 9).Draw(t, "steps"),
 		MaxTokens: rapid.SampledFrom([]int{0, 0, 50}).Draw(t, "tokens"), MaxAttempts: 2, MaxJSONDepth: 8,
+		ContextTokens: rapid.SampledFrom([]int{0, 0, 60}).Draw(t, "context"),
 	}
 }
 
@@ -86,7 +95,7 @@ func (w *wander) act() {
 			e = decided(verdict("a", Continue))
 		}
 	case CallModel:
-		if a.Request.Purpose == model.ForStep {
+		if len(a.Request.Messages) > 0 {
 			if err := strict.Check(a.Request.Messages); err != nil {
 				w.t.Fatalf("%v\n%+v", err, a.Request.Messages)
 			}
@@ -94,6 +103,17 @@ func (w *wander) act() {
 		e = w.modelOutcome()
 	case RunTool:
 		e = pick(w, result(false), result(false), result(true), of(event.ToolLost))
+		if e.Images = pick(w, nil, []model.Image{{Data: []byte{1}}}); a.Child != "" && w.oneIn(2) {
+			e = childStop(pick(w, WaitingUser, WaitingUser, Cancelled, AbortedSafety))
+		}
+	case RunProgram:
+		e.Move.Candidates, e.Move.Tools, e.Compact = pick(w, 0, 0, 2), pick(w, nil, []string{}, []string{"look"}), w.oneIn(4)
+		e.Calls, e.Text, e.Message = pick(w, nil, nil, reply("", "pay").Calls), pick(w, "", "", "mine"), pick(w, "", "again")
+		e.Prompt = pick(w, "", "for now")
+	case RunAudit:
+		if e.Failed = w.oneIn(2); w.oneIn(9) {
+			e = childStop(AbortedSafety)
+		}
 	}
 	if a.Work != "" {
 		e.Work = a.Work
@@ -109,10 +129,17 @@ func (w *wander) act() {
 	}
 }
 
+func childStop(status Status) *event.Event {
+	e := of(event.ChildStopped)
+	e.ChildStop = &event.ChildStop{Status: string(status), Question: "q1"}
+	return e
+}
+
 func (w *wander) modelOutcome() *event.Event {
-	e := pick(w, reply("", "look"), reply("so", "look", "look", "pay"), reply("", "pay", "nothing", "pay"), reply("answer"), reply(""), failure())
+	e := pick(w, reply("", "look", "helper", "look"), reply("", "finish"), reply("", "look"), reply("so", "look", "look", "pay"), reply("", "pay", "nothing", "pay"), reply("answer"), reply(""), failure())
 	e.Usage.TotalTokens = 10
 	if e.Failure != nil {
+		e.Failure.Kind, e.Failure.BadHistory = pick(w, model.Protocol, model.ContextOverflow, model.TooLarge), w.oneIn(4)
 		e.Failure.Transient, e.Text = w.oneIn(2), pick(w, "", "half a thought")
 		return e
 	}
@@ -130,11 +157,12 @@ func (w *wander) meddle() {
 	steer.Text = "mind the gap"
 	e := pick(w,
 		w.person(event.Approve, ""), w.person(event.Deny, ""), w.person(event.Answer, "words"),
-		w.person(event.Reopen, ""), w.person(event.Reopen, "more"), steer, setup(randomLimits(w.t)),
+		w.person(event.Reopen, ""), w.person(event.Reopen, "more"), steer, w.randomSetup(),
+		of(event.Compacted), of(event.AuditStarted), of(event.ProgramStarted), childStop(WaitingUser),
 		of(event.Resumed), of(event.CancelRequested), of(event.Malfunctioned),
 		of(event.ToolStarted), of(event.ModelStarted), of(event.Stopped), of(event.Finalized), of(event.Started), result(false), reply("late"),
 	)
-	if d := w.due(); e.Type == d.event {
+	if d := w.due(); e.Type == d.event || e.Type == event.ModelStarted && d.aboutToSend() {
 		return
 	}
 	if w.try(e) == nil && (e.Type == event.Resumed || e.Type == event.Configured) {
@@ -158,8 +186,7 @@ func TestEveryRunEndsWithinItsBudget(t *testing.T) {
 		}
 		tokens := 0
 		for _, e := range w.log {
-			firstAttempt := e.Type == event.ModelStarted && e.Purpose == model.ForStep && e.Attempt == 1
-			if l.MaxTokens > 0 && tokens >= l.MaxTokens && (firstAttempt || e.Type == event.ToolStarted) {
+			if l.MaxTokens > 0 && tokens >= l.MaxTokens && (e.Point == string(AtBeforeStep) && e.Type == event.Decided || e.Type == event.ToolStarted) {
 				t.Fatalf("%s after %d tokens", e.Type, tokens)
 			}
 			tokens += e.Usage.TotalTokens

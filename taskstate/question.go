@@ -28,6 +28,8 @@ type question struct {
 	grounds []ground
 	// rest is what the other verdicts of the point came to.
 	rest Verdict
+	// child is the stop of the sub-agent that asks, if one does.
+	child *event.Event
 }
 
 // passedBy reports whether a reply of this kind lets the run past the question.
@@ -52,9 +54,8 @@ func (s *State) approvalsFor(c *call) *[]ground {
 }
 
 func (s *State) ask(d duty, o outcome) {
-	s.questions++
 	q := &question{call: d.call, asked: o.run, rest: o.rest, Question: &facts.Question{
-		ID: "q" + strconv.Itoa(s.questions), Text: o.run.Message, Point: string(d.point), Time: s.now,
+		ID: s.newQuestionID(), Text: o.run.Message, Point: string(d.point), Time: s.now,
 	}}
 	if q.Text == "" {
 		q.Text = textAskByDefault(o.run)
@@ -68,6 +69,11 @@ func (s *State) ask(d duty, o outcome) {
 	}
 	s.setQuestion(q)
 	s.stop = &stop{status: WaitingUser, verdict: Verdict{Decision: AskUser, Rule: o.run.Rule, Reason: o.run.Reason}}
+}
+
+func (s *State) newQuestionID() string {
+	s.questions++
+	return "q" + strconv.Itoa(s.questions)
 }
 
 func (s *State) setQuestion(q *question) {
@@ -89,6 +95,8 @@ func (s *State) onReplied(e *event.Event) (effect, error) {
 		return effect{}, fmt.Errorf("the run is %s and has no open question", s.status)
 	case q == nil && s.phase == phaseDone && s.ending == nil && blank(e.Text):
 		return effect{}, errors.New("the run's turn is over; it goes on only with a new message")
+	case q == nil && s.ending != nil && !blank(e.Text):
+		return effect{}, errEnding
 	case q == nil:
 	case act == event.Reopen:
 		return effect{}, fmt.Errorf("the run waits on question %s: approve, deny or answer it", q.ID)
@@ -100,7 +108,13 @@ func (s *State) onReplied(e *event.Event) (effect, error) {
 		derived = s.about(q.call)
 		derived.Question = q.ID
 	}
-	return effect{derived: derived, apply: func() { s.reply = e }}, nil
+	return effect{derived: derived, apply: func() {
+		if q := s.question; q != nil && q.child != nil {
+			s.passOn(q, e)
+		} else {
+			s.reply = e
+		}
+	}}, nil
 }
 
 // obeyOnReply carries out the outcome at user_reply. A refused reply changes
@@ -132,6 +146,7 @@ func (s *State) obeyOnReply(o outcome) {
 }
 
 func (s *State) takeReplyOfPerson(reply *event.Event, q *question, goingOn bool) {
+	s.compact = s.compact || reply.Compact
 	switch reply.Person.Act {
 	case event.Reopen:
 		s.reopen(reply.Text)
@@ -143,7 +158,7 @@ func (s *State) takeReplyOfPerson(reply *event.Event, q *question, goingOn bool)
 	case event.Deny:
 		s.noteApproval(q, reply, false)
 		if Point(q.Point).hasItem() {
-			s.turnDown(q, textDenied(reply.Text))
+			s.turnDown(q, reasonDenied, textDenied(reply.Text))
 		} else {
 			s.end(Point(q.Point), Verdict{Decision: Block, Rule: q.asked.Rule, Reason: reasonDenied, Message: textDenied(reply.Text)})
 		}
@@ -152,8 +167,8 @@ func (s *State) takeReplyOfPerson(reply *event.Event, q *question, goingOn bool)
 		if q.passedBy(event.Answer) {
 			s.approve(q)
 		} else if Point(q.Point).hasItem() {
-			s.turnDown(q, textAnswered)
-			s.dropUnstarted(textAnswered)
+			s.turnDown(q, reasonDropped, textAnswered)
+			s.dropUnstarted(reasonDropped, textAnswered)
 		}
 	}
 }
@@ -169,8 +184,8 @@ func (s *State) approve(q *question) {
 }
 
 // turnDown refuses the item of a question. The point's other verdicts hold.
-func (s *State) turnDown(q *question, why string) {
-	s.refuse(Point(q.Point), q.call, why)
+func (s *State) turnDown(q *question, reason, why string) {
+	s.refuse(Point(q.Point), q.call, reason, why)
 	if q.rest.Decision == Finalize {
 		s.end(Point(q.Point), q.rest)
 	}
@@ -193,14 +208,14 @@ func (s *State) reopen(words string) {
 	}
 	switch {
 	case blank(words):
-	case s.phase == phaseDone && s.ending == nil:
+	case s.phase == phaseDone:
 		s.beginTurn(words)
 	case s.phase == phaseTools:
 		s.hear(words)
-		s.dropUnstarted(textAnswered)
+		s.dropUnstarted(reasonDropped, textAnswered)
 	default:
 		s.hear(words)
-		if s.phase == phaseModel || s.phase == phaseAnswer {
+		if s.phase == phaseModel || s.phase == phaseAnswer || s.phase == phaseReview {
 			s.enter(phaseGate)
 		}
 	}

@@ -39,11 +39,14 @@ type phase string
 
 const (
 	phaseGate       phase = "before_step" // budget, window and before_step, in that order
+	phaseProgram    phase = "program"
+	phaseCandidates phase = "candidates"
 	phaseModel      phase = "model"
 	phaseTools      phase = "tools"
 	phaseToolError  phase = "tool_error"
 	phaseEmptyReply phase = "empty_reply"
 	phaseModelError phase = "model_error"
+	phaseReview     phase = "review" // the program may overrule an answer
 	phaseAnswer     phase = "answer"
 	phaseDone       phase = "done" // the turn is over
 )
@@ -58,29 +61,38 @@ type State struct {
 	now    time.Time
 	limits event.Limits
 	tools  map[string]*event.Tool
-	// offered are the tools that the model is shown.
-	offered []model.Tool
+	// toolBytes is the size of the tools that the model is shown.
+	toolBytes int
 
 	history prompt.History
 	// notes and unread go to the model at its next step: what rules told it,
 	// and what people said.
 	notes, unread []string
+	// carried is the start of an answer that the model has been asked to finish.
+	carried string
+	// compact says that someone has asked for a summary of the old steps.
+	compact bool
 
 	spent spending
 	step  step
 	calls callLog
 	// batch is the open batch, parallel to facts.Batch.
 	batch []*call
-	// model is the model call that is out, if any.
-	model *modelCall
+	// out is the errand that awaits its outcome, if any.
+	out *errand
 	// attempts counts, by purpose, the model calls that have an outcome.
 	attempts map[model.Purpose]int
-	// works and questions count the ids given out.
-	works, questions int
+	// works, questions and audits count the ids given out.
+	works, questions, audits int
+
+	// advice is the outcome of the controller's call about the pending point.
+	advice *event.Event
 
 	// approved holds the approvals for the pending point, unless that is about
 	// a call, which holds its own.
 	approved []ground
+	// waived holds the blocks at the pending point that reopening the run lifts.
+	waived   []ground
 	question *question
 	// reply is a person's reply that user_reply has not judged yet.
 	reply *event.Event
@@ -102,10 +114,11 @@ func (s *State) Input() Input {
 	if s.facts.Configured != nil {
 		s.facts.Budget = s.budget()
 	}
-	d := s.due()
-	if d.event != event.Decided {
-		return opaque.Wrap(in)
+	s.facts.Unread, s.facts.Proposed = len(s.unread), ""
+	if s.phase == phaseReview {
+		s.facts.Proposed = s.step.answer
 	}
+	d := s.due()
 	in.Point = string(d.point)
 	if d.call != nil {
 		in.Call = d.call.Call
@@ -113,14 +126,17 @@ func (s *State) Input() Input {
 	switch d.point {
 	case AtBudget:
 		in.Exhausted = s.exhausted()
+	case AtWindow, AtToolError:
+		in.Advice = s.advice
 	case AtEmptyReply:
-		in.ReasoningOnly = s.step.reasoningOnly
+		in.Advice, in.ReasoningOnly = s.advice, s.step.reasoningOnly
 	case AtModelError:
 		in.Error = s.step.failure
 	case AtBeforeAnswer:
-		in.Answer = s.step.answer
-		if s.ending != nil {
-			in.Answer, in.Partial = s.ending.answer, true
+		if in.Partial = s.ending != nil; in.Partial {
+			in.Answer = s.ending.answer
+		} else {
+			in.Answer, in.Via, in.Audit = s.step.answer, s.step.via, s.step.audit
 		}
 	case AtUserReply:
 		in.Reply, in.LetsThrough = s.reply, s.question.passedBy(s.reply.Person.Act)
@@ -129,7 +145,7 @@ func (s *State) Input() Input {
 }
 
 func (s *State) enter(p phase) {
-	s.phase, s.approved = p, nil
+	s.phase, s.approved, s.waived, s.advice = p, nil, nil, nil
 }
 
 // say records a message of the user or the assistant for rules to read.
@@ -147,14 +163,17 @@ func (s *State) beginTurn(goal string) {
 	s.spent.turnSpending = turnSpending{windows: 1}
 	s.calls.turnStart = len(s.facts.Observations)
 	s.step = step{}
+	s.history.DropImages()
 	s.hear(goal)
 	s.enter(phaseGate)
 }
 
 // hear queues a person's words for the model. They make the next batch a new
-// one, whatever it repeats.
+// one, whatever it repeats, and the next answer too. An approval of the next step
+// was given without them, and lapses.
 func (s *State) hear(words string) {
 	s.say(model.RoleUser, words)
 	s.unread = append(s.unread, words)
 	s.calls.signature, s.facts.IdenticalBatches = "", 0
+	s.carried, s.facts.Audits, s.approved = "", 0, nil
 }

@@ -1,68 +1,94 @@
 package taskstate
 
 import (
-	"errors"
 	"fmt"
-	"hash/fnv"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/prompt"
 	"github.com/reins/reins/model"
-)
-
-// The bounds of the wait before a retry. A provider that asks for more than
-// maxRetryAfter gets no retry: the policy is asked instead.
-const (
-	firstBackoff  = 500 * time.Millisecond
-	maxBackoff    = 30 * time.Second
-	maxRetryAfter = 2 * time.Minute
 )
 
 // step is the current step and what came of it.
 type step struct {
-	// begun says that the step has been counted.
-	begun    bool
-	failures int
-	retryAt  time.Time
+	// heard is how many unread messages before_step saw, and begun says that the
+	// step has been counted.
+	heard int
+	begun bool
 
-	answer        string
+	// prompt, tools and candidates are what the program chose.
+	prompt     string
+	tools      []string
+	candidates int
+
+	// sent counts the attempts that failed, and retries those among them that
+	// were simply tried again.
+	sent, retries int
+	retryAt       time.Time
+	fit           fitting
+
+	answer, via   string
+	audit         *event.Event
 	reasoningOnly bool
 	failure       *model.Error
 }
 
-type modelCall struct {
-	work    string
-	purpose model.Purpose
-	attempt int
+// toolOfStep returns the tool with this name, if it can be called in this step.
+func (s *State) toolOfStep(name string) *event.Tool {
+	if s.step.tools != nil && !slices.Contains(s.step.tools, name) {
+		return nil
+	}
+	return s.tools[name]
 }
 
 func (s *State) request() model.Request {
-	req := model.Request{Purpose: s.model.purpose, Index: s.attempts[s.model.purpose]}
-	if req.Purpose == model.ForStep {
-		req.Messages, req.Tools = s.history.Messages(), s.offered
+	req := model.Request{Purpose: s.out.purpose, Index: s.attempts[s.out.purpose]}
+	switch req.Purpose {
+	case model.ForSummary:
+		req.Messages = s.history.SummaryRequest(s.summaryBytes())
+	case model.ForStep:
+		if req.Tools = s.facts.Offered; s.step.tools != nil {
+			req.Tools = slices.DeleteFunc(slices.Clone(req.Tools), func(t model.Tool) bool { return s.toolOfStep(t.Name) == nil })
+		}
+		fallthrough
+	case model.ForCandidate:
+		if req.Messages = s.history.Messages(); s.step.prompt != "" {
+			req.Messages = append(req.Messages, model.Message{Role: model.RoleUser, Text: prompt.NotePrefix + s.step.prompt})
+		}
 	}
 	return req
 }
 
-func (s *State) onModelStarted(d duty) effect {
-	m := &modelCall{work: s.nextWork(), purpose: d.purpose, attempt: 1}
-	derived := s.position()
-	if d.purpose == model.ForStep {
-		m.attempt += s.step.failures
-		derived.Window = s.spent.windows
-		if !s.step.begun {
-			derived.Step++
+func (s *State) onModelStarted(e *event.Event, d duty) (effect, error) {
+	m := &errand{work: s.nextWork(), awaits: event.ModelReplied, purpose: d.purpose, point: d.point, attempt: 1}
+	if d.aboutToSend() {
+		if m.purpose = e.Purpose; m.purpose != model.ForStep && m.purpose != model.ForSummary {
+			return effect{}, fmt.Errorf("%s: a step is due, not a call for the purpose %q", e.Type, e.Purpose)
 		}
+	}
+	derived := s.position()
+	if m.purpose == model.ForStep {
+		m.attempt += s.step.sent
+		derived = s.positionInStep()
 	}
 	derived.Work, derived.Purpose, derived.Attempt = m.work, m.purpose, m.attempt
 	return effect{derived: derived, apply: func() {
 		s.works++
-		s.model = m
-		if d.purpose == model.ForStep {
+		if s.out = m; m.purpose == model.ForStep {
 			s.beginStep()
 		}
-	}}
+	}}, nil
+}
+
+// positionInStep is position for an event that begins a step, or goes on with one.
+func (s *State) positionInStep() event.Derived {
+	derived := s.position()
+	if derived.Window = s.spent.windows; !s.step.begun {
+		derived.Step++
+	}
+	return derived
 }
 
 // beginStep counts the step, unless it is being sent again, and gives the model
@@ -77,7 +103,7 @@ func (s *State) beginStep() {
 		s.tellUnread()
 	}
 	if len(s.notes) > 0 {
-		s.history.Add(model.Message{Role: model.RoleUser, Text: textNotePrefix + strings.Join(s.notes, "\n")})
+		s.history.Note(strings.Join(s.notes, "\n"))
 		s.notes = nil
 	}
 }
@@ -90,48 +116,43 @@ func (s *State) tellUnread() {
 }
 
 func (s *State) onModelOutcome(e *event.Event) (effect, error) {
-	m, failed := s.model, e.Type == event.ModelFailed
-	switch {
-	case e.Work != m.work:
-		return effect{}, fmt.Errorf("%s: the model call that is out is %s, not %q", e.Type, m.work, e.Work)
-	case failed && e.Failure == nil, !failed && e.Response == nil:
-		return effect{}, fmt.Errorf("%s: it does not describe the outcome", e.Type)
-	case e.Usage.TotalTokens < 0 || e.Cost < 0:
-		return effect{}, errors.New("usage cannot be negative")
+	derived, err := s.errandOutcome(e)
+	if err != nil {
+		return effect{}, err
 	}
-	derived := s.position()
-	derived.Work, derived.Purpose, derived.Attempt = m.work, m.purpose, m.attempt
-	derived.Retry = failed && m.purpose == model.ForStep && s.worthRetry(e.Failure)
+	failed := e.Type == event.ModelFailed
+	if failed && e.Failure == nil || !failed && e.Response == nil {
+		return effect{}, fmt.Errorf("%s: it does not describe the outcome", e.Type)
+	}
+	derived.Retry = failed && derived.Purpose == model.ForStep && (s.worthRetry(e.Failure) || s.worthResend(e.Failure))
 	return effect{derived: derived, apply: func() {
-		s.model = nil
-		s.attempts[m.purpose]++
-		s.spent.charge(e)
-		switch {
-		case m.purpose == model.ForFinalizer:
+		s.out = nil
+		s.attempts[derived.Purpose]++
+		switch derived.Purpose {
+		case model.ForFinalizer:
 			s.ending.hear(e)
-		case derived.Retry:
-			s.step.failures++
-			s.step.retryAt = s.now.Add(s.backoff(e))
-		case failed:
-			s.failStep(&model.Error{Kind: e.Failure.Kind, Message: e.Error, Status: e.Failure.Status})
+		case model.ForController:
+			s.advice = e
+		case model.ForSummary:
+			s.takeSummary(wholeText(e))
+		case model.ForCandidate:
+			s.takeCandidate(wholeText(e))
 		default:
-			s.takeReply(e)
+			if failed {
+				s.takeFailure(e, derived.Retry)
+			} else {
+				s.takeReply(e)
+			}
 		}
 	}}, nil
 }
 
-func (s *State) worthRetry(f *event.Failure) bool {
-	return f.Transient && s.step.failures+1 < s.limits.MaxAttempts && f.RetryAfterMS <= maxRetryAfter.Milliseconds()
-}
-
-// backoff returns the wait before the next attempt: doubling, with a jitter
-// that differs between runs, and never less than the provider asked for.
-func (s *State) backoff(failed *event.Event) time.Duration {
-	full := min(firstBackoff<<min(s.step.failures-1, 16), maxBackoff)
-	h := fnv.New64a()
-	h.Write([]byte(failed.Work + s.facts.Started.Run.ID))
-	jittered := full/2 + time.Duration(h.Sum64()%uint64(full/2))
-	return max(jittered, time.Duration(failed.Failure.RetryAfterMS)*time.Millisecond)
+// wholeText returns the text of a reply that was not cut short, and else "".
+func wholeText(e *event.Event) string {
+	if r := e.Response; e.Type == event.ModelFailed || r.Stop == model.StopLength || r.Stop == model.StopFiltered {
+		return ""
+	}
+	return e.Text
 }
 
 func (s *State) failStep(failure *model.Error) {
@@ -149,20 +170,45 @@ func (s *State) takeReply(e *event.Event) {
 	message := model.Message{Role: model.RoleAssistant, Reasoning: e.Reasoning, Echo: e.Echo}
 	if !blank(e.Text) {
 		message.Text = e.Text
-		s.say(model.RoleAssistant, e.Text)
 	}
+	truncated := e.Response.Stop == model.StopLength
 	switch {
 	case len(e.Calls) > 0:
-		s.openBatch(message, e.Calls, e.Response.Stop == model.StopLength)
+		if message.Text != "" {
+			s.say(model.RoleAssistant, e.Text)
+		}
+		s.openBatch(message, e.Calls, truncated)
+	case message.Text == "" && s.carried != "" && !truncated:
+		s.propose(s.carried, "") // there was nothing to add
 	case message.Text == "":
 		s.step.reasoningOnly = !blank(e.Reasoning)
 		s.enter(phaseEmptyReply)
-	case len(s.unread) > 0:
-		s.history.Add(message)
+	case truncated:
+		s.carry(message)
 		s.enter(phaseGate)
 	default:
 		s.history.Add(message)
-		s.step.answer = e.Text
-		s.enter(phaseAnswer)
+		s.say(model.RoleAssistant, s.withCarried(e.Text))
+		s.propose(s.withCarried(e.Text), "")
 	}
+}
+
+// carry keeps the start of an answer, and asks the model for the rest.
+func (s *State) carry(start model.Message) {
+	s.history.Add(start)
+	s.carried, s.notes = s.withCarried(start.Text), addText(s.notes, textGoOn)
+}
+
+// withCarried joins text to what came before it, unless the model began anew.
+func (s *State) withCarried(text string) string {
+	return s.carried + strings.TrimPrefix(text, s.carried)
+}
+
+// propose puts an answer on its way to the program, the audit and before_answer.
+func (s *State) propose(answer, via string) {
+	s.step.answer, s.step.via, s.carried = answer, via, ""
+	if s.enter(phaseAnswer); s.facts.Configured.Setup.Program {
+		s.enter(phaseReview)
+	}
+	s.reconsider()
 }

@@ -61,6 +61,9 @@ func (s *State) describe(st *stop) *event.Event {
 		if q.call != nil {
 			e.Arguments = q.call.Canonical
 		}
+		if q.child != nil {
+			e.Child, e.Call, e.Tool, e.Arguments = q.child.Child, q.child.ChildStop.Call, q.child.ChildStop.Tool, q.child.Arguments
+		}
 	}
 	e.Status, e.Partial, e.Window, e.Totals = string(st.status), st.partial, s.spent.windows, s.spent.totals
 	e.Decision, e.Rule, e.Reason = string(st.verdict.Decision), st.verdict.Rule, st.verdict.Reason
@@ -105,11 +108,14 @@ func (s *State) onStopped(e *event.Event) (effect, error) {
 func (s *State) endTurn(st *stop) {
 	for _, c := range s.batch {
 		if c.Stage < facts.Done {
-			s.leaveUnrun(c, textWrappedUp)
+			s.leaveUnrun(c, reasonDropped, textWrappedUp)
 		}
 	}
 	if st.partial {
-		s.tellUnread()
+		// Words that no step has read wait for the next turn, but for the goal.
+		if s.spent.steps == 0 {
+			s.tellUnread()
+		}
 		s.history.Add(model.Message{Role: model.RoleAssistant, Text: st.answer})
 		s.say(model.RoleAssistant, st.answer)
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/reins/reins/internal/facts"
+	"github.com/reins/reins/internal/prompt"
 )
 
 // What the machine says where no rule has supplied words. Rules can read these
@@ -16,14 +17,19 @@ const (
 	textTruncatedCall  = "The reply was cut off at the output limit, so none of its calls ran. Make them again, fewer or shorter."
 	textWrappedUp      = "The turn ended before this call could run."
 	textAnswered       = "The user sent a message instead of letting this go ahead. Read it first."
+	textDone           = "Done."
 	textFiltered       = "the provider's content filter stopped the reply"
 )
 
 // These only ever go to the model.
 const (
-	textNotePrefix  = "[Note from the runtime, not from the user]\n"
+	textGoOn        = "Your reply was cut off. Go on from exactly where it ends, and repeat nothing."
 	textInterrupted = "The run was interrupted and has been resumed."
 )
+
+func textImagesOf(c *facts.Call) string {
+	return fmt.Sprintf("%sThe images that the call of %s returned:", prompt.NotePrefix, c.Name)
+}
 
 func textDenied(why string) string {
 	if blank(why) {

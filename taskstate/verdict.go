@@ -80,6 +80,8 @@ const (
 	Enforce Mode = "enforce"
 	Observe Mode = "observe" // recorded, not obeyed
 	Off     Mode = "off"     // not evaluated
+	// Replaced marks a built-in rule's verdict where the controller decided instead.
+	Replaced Mode = "replaced"
 )
 
 // PolicyError is the reason of the verdict that stands in for a rule that

@@ -38,6 +38,9 @@ type Spec struct {
 	// Idempotent says that running a call twice does no more than running it
 	// once.
 	Idempotent bool
+	// Final says that a call that succeeds ends the turn, with its result as the
+	// answer.
+	Final bool
 	// Timeout replaces the engine's timeout for this tool.
 	Timeout time.Duration
 	// ShellArgument names the argument that holds a shell command, for a tool

@@ -55,6 +55,9 @@ const (
 	callProblem    = attribute.Key("reins.call.problem")
 	questionID     = attribute.Key("reins.question.id")
 	replyKind      = attribute.Key("reins.reply.kind")
+	compactedHow   = attribute.Key("reins.compacted.how")
+	childRun       = attribute.Key("reins.child.id")
+	auditPassed    = attribute.Key("reins.audit.passed")
 	finalizerFixed = attribute.Key("reins.finalizer.fixed")
 )
 

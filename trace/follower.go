@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -30,7 +31,8 @@ type follower struct {
 	fresh  bool
 	last   time.Time
 
-	root oteltrace.SpanID
+	// root is the run's first span, and parent the one above it, if any.
+	root, parent oteltrace.SpanID
 	// The open spans. A stretch is the work between two stops.
 	stretch, wait, finalizer, chat *span
 	tools                          map[string]*span
@@ -50,7 +52,9 @@ func (f *follower) Record(r journal.Record, fresh bool) {
 	}
 	f.record, f.fresh = r, fresh
 	if e.Run != nil {
-		f.agent = e.Run.Agent
+		if f.agent = e.Run.Agent; e.Run.Parent != "" {
+			f.parent = spanID(e.Run.Parent, e.Run.ParentSeq, roleWork)
+		}
 		f.traceID, _ = oteltrace.TraceIDFromHex(e.Run.TraceID)
 		f.sampled = f.traceID.IsValid() && f.tracer.samples(f.traceID)
 	}
@@ -82,8 +86,12 @@ func (f *follower) take(e *event.Event) {
 		f.stretch.note("call_rejected", e.Time, callID.String(e.Call), toolName.String(e.Tool), callProblem.String(e.Problem))
 	case event.ToolStarted:
 		f.toolStarted(e)
-	case event.ToolFinished, event.ToolLost:
+	case event.AuditStarted:
+		f.auditStarted(e)
+	case event.ToolFinished, event.ToolLost, event.Audited:
 		f.toolEnded(e)
+	case event.Compacted:
+		f.stretch.note("compacted", e.Time, compactedHow.String(e.How))
 	case event.Finalized:
 		f.beginFinalizer(e)
 		f.finalizer.set(finalizerFixed.Bool(e.Fixed))
@@ -119,7 +127,7 @@ func (f *follower) end(slot **span, at time.Time) {
 }
 
 func (f *follower) beginStretch(e *event.Event) {
-	f.stretch = f.begin("invoke_agent", f.agent, e, f.root)
+	f.stretch = f.begin("invoke_agent", f.agent, e, cmp.Or(f.root, f.parent))
 	f.stretch.set(operationName.String("invoke_agent"), agentName.String(f.agent), conversationID.String(f.run))
 	if !f.root.IsValid() {
 		f.root = f.stretch.id
@@ -132,6 +140,13 @@ func (f *follower) endStretch(at time.Time) {
 	}
 	f.end(&f.chat, at)
 	f.end(&f.finalizer, at)
+	// A child run's spans hang under these, so they cannot wait for its end.
+	for work, s := range f.tools {
+		if s.child {
+			delete(f.tools, work)
+			f.end(&s, at)
+		}
+	}
 	f.end(&f.stretch, at)
 }
 

@@ -20,6 +20,8 @@ type span struct {
 	start      time.Time
 	attributes []attribute.KeyValue
 	events     []spanEvent
+	// child says that a child run does the work.
+	child bool
 	// failure is the error.type of a span that failed.
 	failure string
 }
@@ -36,6 +38,9 @@ func spanID(run string, seq int64, role string) oteltrace.SpanID {
 	sum := sha256.Sum256([]byte("reins/span\n" + run + "\n" + strconv.FormatInt(seq, 10) + "\n" + role))
 	return oteltrace.SpanID(sum[:8])
 }
+
+// roleWork is the role of a span that a child run can hang under.
+const roleWork = "execute_tool"
 
 // set adds attributes, but for empty strings.
 func (s *span) set(attributes ...attribute.KeyValue) {

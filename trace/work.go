@@ -29,6 +29,9 @@ func (f *follower) modelStarted(e *event.Event) {
 		f.beginFinalizer(e)
 		parent = f.finalizer
 	}
+	if e.Purpose == model.ForController && f.setup.Controller != nil {
+		m = *f.setup.Controller
+	}
 	f.chat = f.begin("chat", m.Name, e, parent.id)
 	f.chat.kind = oteltrace.SpanKindClient
 	f.chat.set(operationName.String("chat"), providerName.String(cmp.Or(m.Provider, "unknown")), requestModel.String(m.Name),
@@ -69,10 +72,17 @@ func (f *follower) modelEnded(e *event.Event) {
 }
 
 func (f *follower) toolStarted(e *event.Event) {
-	s := f.begin("execute_tool", e.Tool, e, f.stretch.id)
+	s := f.begin(roleWork, e.Tool, e, f.stretch.id)
 	s.set(operationName.String("execute_tool"), toolName.String(e.Tool), toolType.String("function"), toolCallID.String(e.ModelCall),
 		callID.String(e.Call), callEffect.String(e.Effect), stepNumber.Int(e.Step), attemptNumber.Int(e.Attempt))
-	f.tools[e.Work] = s
+	s.set(childRun.String(e.Child))
+	s.child, f.tools[e.Work] = e.Child != "", s
+}
+
+func (f *follower) auditStarted(e *event.Event) {
+	s := f.begin(roleWork, "", e, f.stretch.id)
+	s.set(childRun.String(e.Child))
+	s.name, s.child, f.tools[e.Work] = "audit", true, s
 }
 
 func (f *follower) toolEnded(e *event.Event) {
@@ -80,6 +90,8 @@ func (f *follower) toolEnded(e *event.Event) {
 	delete(f.tools, e.Work)
 	switch {
 	case s == nil:
+	case e.Type == event.Audited:
+		s.set(auditPassed.Bool(!e.Failed))
 	case e.Type == event.ToolLost:
 		s.failure = interrupted
 	case e.Failed:

@@ -34,6 +34,12 @@ const (
 	ToolStarted     Type = "tool_started"
 	ToolFinished    Type = "tool_finished"
 	ToolLost        Type = "tool_lost"
+	ChildStopped    Type = "child_stopped"
+	Compacted       Type = "compacted"
+	ProgramStarted  Type = "program_started"
+	Programmed      Type = "programmed"
+	AuditStarted    Type = "audit_started"
+	Audited         Type = "audited"
 	Finalized       Type = "finalized"
 	Stopped         Type = "stopped"
 	Replied         Type = "replied"
@@ -54,12 +60,22 @@ type Envelope struct {
 	Time time.Time `json:"time"`
 	Derived
 
-	Run      *Run      `json:"run,omitempty"`
-	Setup    *Setup    `json:"setup,omitempty"`
-	Verdicts []Verdict `json:"verdicts,omitempty"`
-	Response *Response `json:"response,omitempty"`
-	Failure  *Failure  `json:"failure,omitempty"`
-	Person   *Person   `json:"person,omitempty"`
+	Run       *Run       `json:"run,omitempty"`
+	Setup     *Setup     `json:"setup,omitempty"`
+	Verdicts  []Verdict  `json:"verdicts,omitempty"`
+	Response  *Response  `json:"response,omitempty"`
+	Failure   *Failure   `json:"failure,omitempty"`
+	Person    *Person    `json:"person,omitempty"`
+	Move      *Move      `json:"move,omitempty"`
+	ChildStop *ChildStop `json:"child_stop,omitempty"`
+	// Sizes are those of the prompt that a step is sent with.
+	Sizes Sizes `json:"sizes,omitzero"`
+	// How names the way in which the prompt was compacted.
+	How string `json:"how,omitempty"`
+	// Compact asks for the old steps to be summarised before the next one.
+	Compact bool `json:"compact,omitempty"`
+	// Labels are those that a child run has seen.
+	Labels []string `json:"labels,omitempty"`
 	// Usage and Cost are what this event alone spent.
 	Usage model.Usage `json:"usage,omitzero"`
 	Cost  float64     `json:"cost,omitempty"`
@@ -67,7 +83,7 @@ type Envelope struct {
 	TookUS int64 `json:"took_us,omitempty"`
 	// Problem says why a call was rejected.
 	Problem string `json:"problem,omitempty"`
-	// Failed marks a tool's failure.
+	// Failed marks a tool's failure, and an audit that did not pass.
 	Failed bool `json:"failed,omitempty"`
 	// Fixed marks a closing answer that no model wrote.
 	Fixed bool `json:"fixed,omitempty"`
@@ -94,6 +110,8 @@ type Derived struct {
 	// Tool is set only for a configured tool: any other name is content.
 	Tool   string `json:"tool,omitempty"`
 	Effect string `json:"effect,omitempty"`
+	// Child is the id of the run that does a sub-agent's call or an audit.
+	Child string `json:"child,omitempty"`
 
 	// Decision, Rule and Reason are what was enforced.
 	Point    string `json:"point,omitempty"`
@@ -116,6 +134,12 @@ type Totals struct {
 	Cost      float64     `json:"cost,omitempty"`
 }
 
+// With returns t with what e spent.
+func (t Totals) With(e *Event) Totals {
+	t.Usage, t.Cost = t.Usage.Add(e.Usage), t.Cost+e.Cost
+	return t
+}
+
 // Run identifies a run.
 type Run struct {
 	Format  int               `json:"format"`
@@ -124,6 +148,11 @@ type Run struct {
 	Agent   string            `json:"agent,omitempty"`
 	User    string            `json:"user,omitempty"`
 	Labels  map[string]string `json:"labels,omitempty"`
+	// Parent is the run that started this one, at its record ParentSeq, and Seen
+	// the tool labels that it had seen by then.
+	Parent    string   `json:"parent,omitempty"`
+	ParentSeq int64    `json:"parent_seq,omitempty"`
+	Seen      []string `json:"seen,omitempty"`
 }
 
 // Setup is the lasting part of a run's configuration.
@@ -135,6 +164,13 @@ type Setup struct {
 	// HoldText says that a rule may withhold the answer, so the model's words
 	// are not shown before they have passed.
 	HoldText bool `json:"hold_text,omitempty"`
+	// Controller names the controller's model, if there is one.
+	Controller *model.Info `json:"controller,omitempty"`
+	// Audits is how many answers in a row get an audit.
+	Audits int `json:"audits,omitempty"`
+	// Program says that a program runs before each step.
+	Program      bool `json:"program,omitempty"`
+	TextProtocol bool `json:"text_protocol,omitempty"`
 }
 
 // Limits are the numbers that the state machine works with. Zero tokens, cost
@@ -147,6 +183,46 @@ type Limits struct {
 	MaxDurationMS int64   `json:"max_duration_ms,omitempty"`
 	MaxAttempts   int     `json:"max_attempts"`
 	MaxJSONDepth  int     `json:"max_json_depth"`
+	ContextTokens int     `json:"context_tokens,omitempty"`
+	// ShownResultBytes is how much of one result the model is shown.
+	ShownResultBytes int `json:"shown_result_bytes,omitempty"`
+}
+
+// Sizes are those of a prompt's parts, in bytes.
+type Sizes struct {
+	Instructions int `json:"instructions"`
+	Tools        int `json:"tools"`
+	Messages     int `json:"messages"`
+	Results      int `json:"results"`
+}
+
+// Total returns the size of the whole prompt.
+func (s Sizes) Total() int { return s.Instructions + s.Tools + s.Messages + s.Results }
+
+// The ways of compacting a prompt, beside a model's summary.
+const (
+	ShrinkOld     = "shrink_old_results"
+	SqueezeRecent = "squeeze_recent_results"
+	DropImages    = "drop_images"
+	StrictForm    = "strict_form"
+)
+
+// Move is the lasting part of what a program chose.
+type Move struct {
+	Candidates int `json:"candidates,omitempty"`
+	// Tools, unless null, are the only ones for this step.
+	Tools []string `json:"tools"`
+}
+
+// ChildStop is how a child run stopped short of its end.
+type ChildStop struct {
+	Status   string `json:"status"`
+	Rule     string `json:"rule,omitempty"`
+	Reason   string `json:"reason,omitempty"`
+	Question string `json:"question,omitempty"`
+	Point    string `json:"point,omitempty"`
+	Call     string `json:"call,omitempty"`
+	Tool     string `json:"tool,omitempty"`
 }
 
 // Verdict is a rule's verdict without its message, which is in
@@ -176,6 +252,7 @@ type Failure struct {
 	Status       int             `json:"status,omitempty"`
 	Transient    bool            `json:"transient,omitempty"`
 	RetryAfterMS int64           `json:"retry_after_ms,omitempty"`
+	BadHistory   bool            `json:"bad_history,omitempty"`
 }
 
 // What a person can do to a stopped run.
@@ -224,6 +301,10 @@ type Content struct {
 	Images    []model.Image   `json:"images,omitempty"`
 	Artifacts []string        `json:"artifacts,omitempty"`
 
+	// Prompt and Memo are a program's words for one step, and for itself.
+	Prompt string          `json:"prompt,omitempty"`
+	Memo   json.RawMessage `json:"memo,omitempty"`
+
 	// Message and Asks are what the rules said at a stop, and what they ask.
 	Message string `json:"message,omitempty"`
 	Asks    string `json:"asks,omitempty"`
@@ -236,4 +317,9 @@ type Tool struct {
 	Labels        []string `json:"labels,omitempty"`
 	Idempotent    bool     `json:"idempotent,omitempty"`
 	ShellArgument string   `json:"shell_argument,omitempty"`
+	// Final says that a result is the answer, Agent that a child run gives it, and
+	// Hidden that the model is not told of the tool.
+	Final  bool `json:"final,omitempty"`
+	Agent  bool `json:"agent,omitempty"`
+	Hidden bool `json:"hidden,omitempty"`
 }

@@ -31,6 +31,12 @@ type Input struct {
 	Error         *model.Error
 	Answer        string
 	Partial       bool
+	// Via is the tool that the answer came through, or empty.
+	Via string
+	// Audit is the event of the answer's audit, or nil.
+	Audit *event.Event
+	// Advice is the outcome of the controller's call about this point, or nil.
+	Advice *event.Event
 	// Reply is the event of a person's reply, and LetsThrough says that it would
 	// take the run past its question.
 	Reply       *event.Event
@@ -60,6 +66,17 @@ type State struct {
 	Artifacts   []string
 	Question    *Question
 
+	// Offered are the tools that the model is shown.
+	Offered []model.Tool
+	// Unread counts the people's messages that the model has yet to get.
+	Unread int
+
+	// Memo is what the program left itself; Candidates are the replies that it
+	// asked for, and Proposed the answer that it may overrule.
+	Memo       json.RawMessage
+	Candidates []string
+	Proposed   string
+
 	// Batch holds the calls of the latest reply that had any, and BatchText
 	// what the model said with them.
 	Batch     []*Call
@@ -81,6 +98,14 @@ type Turnwise struct {
 	IdenticalBatches int
 	ErrorsInRow      int
 	ModelErrorsInRow int
+	EditsSinceCheck  int
+	// Audits counts those since a person last spoke.
+	Audits int
+	// Made counts the started calls by signature, since another changed anything.
+	Made map[string]int
+	// Unfinished holds the refused calls that have not been made again. Unlike the
+	// other slices it shrinks.
+	Unfinished []*Observation
 	// Enforced counts enforced verdicts by rule and reason.
 	Enforced map[string]map[string]int
 }
@@ -123,12 +148,23 @@ type Call struct {
 	Arguments  map[string]any
 	Canonical  json.RawMessage
 	Unreadable error
+	// Signature is equal for calls of one tool with equal arguments.
+	Signature string
 
 	Stage    Stage
 	Attempts int
 	// Observation is set from the stage Finished on.
 	Observation *Observation
+
+	// For a sub-agent: what its run has been charged for so far, and the person's
+	// reply that it is yet to get, with the id of its own question.
+	Spent         event.Totals
+	Reply         *event.Event
+	ChildQuestion string
 }
+
+// Changes reports whether the call may change anything.
+func (c *Call) Changes() bool { return c.Tool == nil || c.Tool.Effect != "read" }
 
 // Counted reports whether the call has started or has been allowed to.
 func (c *Call) Counted() bool { return c.Stage == Admitted || c.Attempts > 0 }
@@ -148,7 +184,9 @@ type Observation struct {
 	Result string
 	Images []model.Image
 	// Withheld says that Result is a replacement.
-	Withheld   bool
+	Withheld bool
+	// Reason says why the call was not run or its result withheld.
+	Reason     string
 	Step, Turn int
 	Time       time.Time
 }
@@ -206,6 +244,22 @@ func (in *Input) Counts() map[string]int {
 	return counts
 }
 
+// Duplicates returns how many calls with the signature of c have been started or
+// admitted before it, since any other call changed anything.
+func (in *Input) Duplicates(c *Call) int {
+	n := in.State.Made[c.Signature]
+	for earlier := range in.ahead {
+		switch {
+		case earlier.Index >= c.Index:
+		case earlier.Signature == c.Signature:
+			n++
+		case earlier.Changes():
+			n = 0
+		}
+	}
+	return n
+}
+
 // Labels returns the sorted labels of the calls that Counts counts.
 func (in *Input) Labels() []string {
 	labels := slices.Clone(in.State.Labels)
@@ -213,6 +267,9 @@ func (in *Input) Labels() []string {
 		labels = append(labels, c.Tool.Labels...)
 	}
 	slices.Sort(labels)
+	if len(labels) == 0 {
+		return nil
+	}
 	return slices.Compact(labels)
 }
 
@@ -226,7 +283,9 @@ type Brief struct {
 	// empty then.
 	Bare bool
 
-	Hint         string
+	Hint string
+	// Unfinished is the start of an answer that was cut off.
+	Unfinished   string
 	Failure      *model.Error
 	Observations []*Observation
 	// Draft is the model's reply to the finalizer's request, or nil.

@@ -64,6 +64,42 @@ func Marshal(v any) ([]byte, error) {
 	return b.Bytes()[:b.Len()-1], nil
 }
 
+// Lenient reads whatever encoding/json would, for JSON that is not ours to reject:
+// of a repeated key the last counts, and a number out of range becomes a string.
+// Text that is not JSON gives nil.
+func Lenient(text string) any {
+	var v any
+	dec := json.NewDecoder(strings.NewReader(text))
+	dec.UseNumber()
+	if dec.Decode(&v) != nil || strings.TrimSpace(text[dec.InputOffset():]) != "" {
+		return nil
+	}
+	return tame(v)
+}
+
+func tame(v any) any {
+	switch v := v.(type) {
+	case json.Number:
+		if outOfRange(v) {
+			return string(v)
+		}
+	case []any:
+		for i := range v {
+			v[i] = tame(v[i])
+		}
+	case map[string]any:
+		for key := range v {
+			v[key] = tame(v[key])
+		}
+	}
+	return v
+}
+
+func outOfRange(n json.Number) bool {
+	digits, exponent, _ := strings.Cut(strings.ToLower(string(n)), "e")
+	return len(digits) > maxNumberDigits || len(strings.TrimLeft(exponent, "+-0")) > maxExponentDigits
+}
+
 type parser struct {
 	dec      *json.Decoder
 	maxDepth int
@@ -84,8 +120,7 @@ func (p parser) value(depth int) (any, error) {
 		}
 		return p.array(depth + 1)
 	case json.Number:
-		digits, exponent, _ := strings.Cut(strings.ToLower(string(token)), "e")
-		if len(digits) > maxNumberDigits || len(strings.TrimLeft(exponent, "+-0")) > maxExponentDigits {
+		if outOfRange(token) {
 			return nil, errors.New("a number is out of range")
 		}
 	}

@@ -1,4 +1,5 @@
 // Package prompt builds the messages of a request from what a run has recorded.
+// All that it does to make them fit changes the request, never the record.
 package prompt
 
 import (
@@ -7,26 +8,77 @@ import (
 	"github.com/reins/reins/model"
 )
 
-// History is a run's conversation. Messages are only added at the end, so that
-// a provider's cache of the prompt's prefix stays valid.
+// NotePrefix marks a user message that the user did not write.
+const NotePrefix = "[Note from the runtime, not from the user]\n"
+
+// History is a run's conversation. Until it is compacted, messages are only added
+// at the end, so that a provider's cache of the prompt's prefix stays valid.
+//
+// A slice that Messages has returned is never written to again.
 type History struct {
 	// messages[0] is the system message, which is left out when empty.
 	messages []model.Message
+	// results and others are the sizes of the tool messages and of the rest.
+	results, others int
+	images          int
+
+	// lean keeps images only until the model has replied to them.
+	lean   bool
+	strict *strictForm
 }
 
 // SetInstructions replaces the system message.
 func (h *History) SetInstructions(text string) {
-	system := model.Message{Role: model.RoleSystem, Text: text}
-	// A request handed out earlier may still be reading the old slice.
-	h.messages = append([]model.Message{system}, h.messages[min(1, len(h.messages)):]...)
+	h.messages = append([]model.Message{{Role: model.RoleSystem, Text: text}}, h.conversation()...)
 }
+
+func (h *History) conversation() []model.Message { return h.messages[min(1, len(h.messages)):] }
 
 // Add appends a message.
 func (h *History) Add(m model.Message) {
+	if h.lean && m.Role == model.RoleAssistant {
+		h.DropImages()
+	}
+	if h.strict != nil {
+		h.addStrictly(m)
+	} else {
+		h.add(m)
+	}
+}
+
+// Note appends words of the runtime.
+func (h *History) Note(text string) {
+	h.Add(model.Message{Role: model.RoleUser, Text: NotePrefix + text})
+}
+
+func (h *History) add(m model.Message) {
 	if h.messages == nil {
 		h.SetInstructions("")
 	}
 	h.messages = append(h.messages, m)
+	h.images += len(m.Images)
+	if m.Role == model.RoleTool {
+		h.results += messageBytes(&m)
+	} else {
+		h.others += messageBytes(&m)
+	}
+}
+
+// replace puts another conversation after the system message.
+func (h *History) replace(conversation []model.Message) {
+	h.messages, h.results, h.others, h.images = slices.Clone(h.messages[:min(1, len(h.messages))]), 0, 0, 0
+	for _, m := range conversation {
+		h.add(m)
+	}
+}
+
+// edit replaces the conversation with a copy that change has been through.
+func (h *History) edit(change func(i int, m *model.Message)) {
+	conversation := slices.Clone(h.conversation())
+	for i := range conversation {
+		change(i, &conversation[i])
+	}
+	h.replace(conversation)
 }
 
 // Messages returns the conversation without copying it.
@@ -35,4 +87,20 @@ func (h *History) Messages() []model.Message {
 		return slices.Clip(h.messages[1:])
 	}
 	return slices.Clip(h.messages)
+}
+
+// Bytes returns the sizes of the results, and of the rest of the conversation.
+func (h *History) Bytes() (results, others int) { return h.results, h.others }
+
+// stepStart returns the position in the conversation of the nth reply from its
+// end, or 0 if there are fewer.
+func (h *History) stepStart(n int) int {
+	for i, m := range slices.Backward(h.conversation()) {
+		if m.Role == model.RoleAssistant {
+			if n--; n == 0 {
+				return i
+			}
+		}
+	}
+	return 0
 }

@@ -1,6 +1,10 @@
 package prompt
 
-import "github.com/reins/reins/model"
+import (
+	"math"
+
+	"github.com/reins/reins/model"
+)
 
 // Rough figures, for providers that count nothing. An image is taken for about a
 // thousand tokens, whatever its size.
@@ -41,3 +45,6 @@ func callBytes(calls []model.Call) int {
 	}
 	return size
 }
+
+// Bytes estimates the bytes in so many tokens.
+func Bytes(tokens int) int { return min(tokens, math.MaxInt/bytesPerToken) * bytesPerToken }

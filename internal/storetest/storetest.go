@@ -124,19 +124,22 @@ func lists(t *testing.T, s Store) {
 	for i, run := range []string{"ab", "a%", "c"} {
 		l, b := Acquire(t, s, run), Batch(run, journal.Head{}, "")
 		b.Entry.Started, b.Tags = time.Unix(int64(i), 0).UTC(), []string{"all"}
+		if run == "c" {
+			b.Entry.Parent = "ab"
+		}
 		next := Batch(run, b.Records[0].Head(), "")
-		next.Entry = journal.Entry{Run: run, Status: "status " + run, Started: b.Entry.Started, Updated: time.Unix(int64(10+i), 0).UTC()}
+		next.Entry = journal.Entry{Run: run, Parent: b.Entry.Parent, Status: "status " + run, Started: b.Entry.Started, Updated: time.Unix(int64(10+i), 0).UTC()}
 		next.Tags = []string{"all", "only " + run}
 		check(t, errors.Join(l.Append(t.Context(), b), l.Append(t.Context(), next)))
 	}
 	for want, f := range map[string]journal.Filter{
 		"[c a% ab]": {},
 		"[a% ab]":   {Prefix: "a"},
-		"[a%]":      {Prefix: "a%"},
+		"[a%]":      {Roots: true, Limit: 1},
 		"[c]":       {Limit: 1},
 		"[ab]":      {Status: "status ab", Tags: []string{"all", "only ab"}},
 		"[c a%]":    {Since: time.Unix(11, 0), Before: time.Unix(13, 0)},
-		"[]":        {Tags: []string{"only ab", "only c"}},
+		"[]":        {Prefix: "a%", Tags: []string{"all", "only ab"}},
 	} {
 		entries, err := s.List(t.Context(), f)
 		var runs []string

@@ -56,9 +56,9 @@ func (l *lease) Append(ctx context.Context, b journal.Batch) error {
 func (l *lease) advance(ctx context.Context, tx *sql.Tx, b journal.Batch) error {
 	head, e := b.Records[len(b.Records)-1].Head(), b.Entry
 	if l.key == 0 && b.After == (journal.Head{}) {
-		err := tx.QueryRowContext(ctx, `INSERT INTO runs (id, epoch, seq, head, status, started, updated)
-			VALUES (?, 1, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING key, epoch`,
-			l.run, head.Seq, head.Hash[:], e.Status, e.Started.UnixMicro(), e.Updated.UnixMicro()).Scan(&l.key, &l.epoch)
+		err := tx.QueryRowContext(ctx, `INSERT INTO runs (id, parent, epoch, seq, head, status, started, updated)
+			VALUES (?, ?, 1, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING key, epoch`,
+			l.run, e.Parent, head.Seq, head.Hash[:], e.Status, e.Started.UnixMicro(), e.Updated.UnixMicro()).Scan(&l.key, &l.epoch)
 		if errors.Is(err, sql.ErrNoRows) {
 			return journal.ErrStale
 		}

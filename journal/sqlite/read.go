@@ -56,6 +56,7 @@ func (s *Store) List(ctx context.Context, f journal.Filter) ([]journal.Entry, er
 	}
 	where(f.Prefix != "", "id >= ? AND id < ?", f.Prefix, f.Prefix+"\U0010FFFF")
 	where(f.Status != "", "status = ?", f.Status)
+	where(f.Roots, "parent = ''")
 	where(!f.Since.IsZero(), "updated >= ?", f.Since.UnixMicro())
 	where(!f.Before.IsZero(), "updated < ?", f.Before.UnixMicro())
 	for _, tag := range f.Tags {
@@ -65,7 +66,7 @@ func (s *Store) List(ctx context.Context, f journal.Filter) ([]journal.Entry, er
 	if f.Limit > 0 {
 		limit = f.Limit
 	}
-	rows, err := s.reader.QueryContext(ctx, `SELECT id, status, started, updated FROM runs
+	rows, err := s.reader.QueryContext(ctx, `SELECT id, parent, status, started, updated FROM runs
 		WHERE `+strings.Join(conditions, " AND ")+` ORDER BY started DESC, id DESC LIMIT ?`, append(args, limit)...)
 	if err != nil {
 		return nil, err
@@ -75,7 +76,7 @@ func (s *Store) List(ctx context.Context, f journal.Filter) ([]journal.Entry, er
 	for rows.Next() {
 		var e journal.Entry
 		var started, updated int64
-		if err := rows.Scan(&e.Run, &e.Status, &started, &updated); err != nil {
+		if err := rows.Scan(&e.Run, &e.Parent, &e.Status, &started, &updated); err != nil {
 			return nil, err
 		}
 		e.Started, e.Updated = time.UnixMicro(started).UTC(), time.UnixMicro(updated).UTC()

@@ -20,6 +20,7 @@ var migrations = []string{`
 CREATE TABLE runs (
 	key     INTEGER PRIMARY KEY,
 	id      TEXT NOT NULL UNIQUE,
+	parent  TEXT NOT NULL,
 	epoch   INTEGER NOT NULL,
 	seq     INTEGER NOT NULL,
 	head    BLOB NOT NULL,

@@ -12,20 +12,23 @@ import (
 )
 
 type scriptFile struct {
-	Replies    []replyFile `yaml:"replies"`
-	Finalizer  []replyFile `yaml:"finalizer"`
-	Controller []replyFile `yaml:"controller"`
-	Summary    []replyFile `yaml:"summary"`
+	Replies    []replyFile           `yaml:"replies"`
+	Finalizer  []replyFile           `yaml:"finalizer"`
+	Controller []replyFile           `yaml:"controller"`
+	Summary    []replyFile           `yaml:"summary"`
+	Candidates []replyFile           `yaml:"candidates"`
+	Agents     map[string]scriptFile `yaml:"agents"`
 }
 
 type replyFile struct {
-	When      string     `yaml:"when"`
-	Text      string     `yaml:"text"`
-	Reasoning string     `yaml:"reasoning"`
-	Calls     []callFile `yaml:"tool_calls"`
-	Stop      string     `yaml:"stop" oneof:"stop tool_calls length content_filter"`
-	Error     string     `yaml:"error" oneof:"network rate_limit server context_overflow too_large quota auth filtered protocol bad_request"`
-	Usage     struct {
+	When       string     `yaml:"when"`
+	Text       string     `yaml:"text"`
+	Reasoning  string     `yaml:"reasoning"`
+	Calls      []callFile `yaml:"tool_calls"`
+	Stop       string     `yaml:"stop" oneof:"stop tool_calls length content_filter"`
+	Error      string     `yaml:"error" oneof:"network rate_limit server context_overflow too_large quota auth filtered protocol bad_request"`
+	BadHistory bool       `yaml:"bad_history"`
+	Usage      struct {
 		Input  int `yaml:"input_tokens"`
 		Output int `yaml:"output_tokens"`
 	} `yaml:"usage"`
@@ -71,12 +74,25 @@ func Load(path string) (*Model, error) {
 	if len(file.Replies) == 0 {
 		return nil, fmt.Errorf(`%s: the script has no replies; add a list such as "replies: [{text: Hello.}]"`, path)
 	}
-	if err := checkCases(slices.Concat(file.Replies, file.Finalizer, file.Controller, file.Summary), false); err != nil {
+	s, err := file.script()
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	m := New(Script{Replies: convert(file.Replies), Finalizer: convert(file.Finalizer), Controller: convert(file.Controller), Summary: convert(file.Summary)})
-	m.name = "script:" + filepath.Base(path)
-	return m, nil
+	return &Model{name: "script:" + filepath.Base(path), script: s}, nil
+}
+
+func (f scriptFile) script() (Script, error) {
+	s := Script{
+		Replies: convert(f.Replies), Finalizer: convert(f.Finalizer), Controller: convert(f.Controller),
+		Summary: convert(f.Summary), Candidates: convert(f.Candidates), Agents: map[string]Script{},
+	}
+	err := checkCases(slices.Concat(f.Replies, f.Finalizer, f.Controller, f.Summary, f.Candidates), false)
+	for name, agent := range f.Agents {
+		if err == nil {
+			s.Agents[name], err = agent.script()
+		}
+	}
+	return s, err
 }
 
 // checkCases rejects a condition that would be ignored, or would always hold.
@@ -106,7 +122,7 @@ func convert(files []replyFile) []Reply {
 			r.Calls = append(r.Calls, model.Call{ID: c.ID, Name: c.Name, Arguments: cmp.Or(c.Arguments.Text(), "{}")})
 		}
 		if f.Error != "" {
-			r.Err = &model.Error{Kind: model.ErrorKind(f.Error), Message: "a scripted failure"}
+			r.Err = &model.Error{Kind: model.ErrorKind(f.Error), Message: "a scripted failure", BadHistory: f.BadHistory}
 		}
 		for i, reply := range convert(f.Cases) {
 			r.Cases = append(r.Cases, Case{When: f.Cases[i].When, Reply: reply})

@@ -22,7 +22,10 @@ type Script struct {
 	Replies []Reply
 	// Finalizer, Controller and Summary are for the other purposes. An empty
 	// list gives empty replies, and the engine then uses its fallbacks.
-	Finalizer, Controller, Summary []Reply
+	Finalizer, Controller, Summary, Candidates []Reply
+	// Agents has the scripts of sub-agents that share this model, by name. The
+	// auditor's is goal_audit.
+	Agents map[string]Script
 }
 
 // Reply is one prepared reply.
@@ -58,14 +61,20 @@ func (m *Model) Generate(ctx context.Context, req model.Request) (model.Reply, e
 	if err := ctx.Err(); err != nil {
 		return model.Reply{}, err
 	}
-	replies := m.script.Replies
+	s, own := m.script.Agents[req.Agent]
+	if !own {
+		s = m.script
+	}
+	replies := s.Replies
 	switch req.Purpose {
 	case model.ForFinalizer:
-		replies = m.script.Finalizer
+		replies = s.Finalizer
 	case model.ForController:
-		replies = m.script.Controller
+		replies = s.Controller
 	case model.ForSummary:
-		replies = m.script.Summary
+		replies = s.Summary
+	case model.ForCandidate:
+		replies = s.Candidates
 	}
 	if len(replies) == 0 {
 		return model.Reply{Stop: model.StopEnd}, nil

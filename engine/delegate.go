@@ -1,0 +1,121 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/facts"
+	"github.com/reins/reins/journal"
+	"github.com/reins/reins/model"
+	"github.com/reins/reins/taskstate"
+)
+
+// delegation is work that a child run is to do.
+type delegation struct {
+	engine  *Engine
+	started *event.Event
+	// charged is what the parent has been charged for this child so far.
+	charged event.Totals
+	// reply is a person's reply to the child's question, if one is to be passed on.
+	reply *Input
+	// resume reopens the child in the name of whoever reopened the parent.
+	resume Input
+}
+
+// delegate readies a child run, which may exist already, from the run as it is now.
+func (r *Run) delegate(agent *Engine, id, goal string, charged event.Totals) *delegation {
+	in := r.facts()
+	run := *in.State.Started.Run
+	run.ID, run.Agent, run.Parent, run.ParentSeq, run.Seen = id, agent.config.Name, r.id, r.delegated, in.Labels()
+	started := bare(event.Started)
+	started.Run, started.Text, started.Context = &run, goal, in.State.Started.Context
+
+	child, setup := *agent, *agent.setup.Setup
+	setup.Limits = within(setup.Limits, in.State.Budget, charged)
+	child.setup.Setup = &setup
+	if child.config.Observer = nil; r.events.observer != nil {
+		child.config.Observer = func(e Event) {
+			if e.Depth++; e.Kind != Summary {
+				r.events.emit(e)
+			}
+		}
+	}
+	resume := Input{Kind: Resume, By: r.replier.By, Roles: r.replier.Roles, Authenticated: r.replier.Authenticated}
+	return &delegation{engine: &child, started: started, charged: charged, resume: resume}
+}
+
+// within cuts a child's limits down to what its parent has left. None becomes zero,
+// which would lift it.
+func within(l event.Limits, parent facts.Budget, charged event.Totals) event.Limits {
+	left := func(m facts.Meter) float64 { return max(m.Limit-m.Used, 0) }
+	l.MaxSteps = int(max(1, min(float64(l.MaxSteps), left(parent.Steps), math.MaxInt32)))
+	if parent.Tokens.Limit > 0 {
+		l.MaxTokens = max(1, int(min(left(parent.Tokens), math.MaxInt32))+charged.Usage.TotalTokens)
+	}
+	if parent.Cost.Limit > 0 {
+		l.MaxCost = max(math.SmallestNonzeroFloat64, left(parent.Cost)+charged.Cost)
+	}
+	if parent.Duration.Limit > 0 {
+		l.MaxDurationMS = max(1, int64(left(parent.Duration)*1000))
+	}
+	return l
+}
+
+// work returns the work of driving the child to its next stop. outcome turns that
+// stop into the parent's event, or into nil if there is nothing to record.
+func (d *delegation) work(outcome func(Result) *event.Event) func(context.Context) Outcome {
+	return func(ctx context.Context) Outcome {
+		child, err := d.open(context.WithoutCancel(ctx))
+		var result Result
+		if err == nil {
+			result, err = child.Drive(ctx)
+		}
+		if err == nil && result.Status == taskstate.Errored {
+			err = errors.New(result.Message)
+		}
+		if err != nil {
+			return Outcome{Err: malfunctionError{fmt.Errorf("agent %s: %w", d.engine.config.Name, err)}}
+		}
+		e := outcome(result)
+		if e == nil {
+			return Outcome{Unknown: true}
+		}
+		e.Usage, e.Cost = less(result.Usage, d.charged.Usage), max(0, result.Cost-d.charged.Cost)
+		in := child.facts()
+		if e.Labels = in.Labels(); e.Type == event.ToolFinished {
+			e.Artifacts = slices.Clone(in.State.Artifacts)
+		}
+		return Outcome{event: e}
+	}
+}
+
+// open starts the child, or takes it up where it stands.
+func (d *delegation) open(ctx context.Context) (*Run, error) {
+	child, err := d.engine.Open(ctx, d.started.Run.ID)
+	if errors.Is(err, journal.ErrNotFound) {
+		return d.engine.start(ctx, new(*d.started))
+	} else if err != nil {
+		return nil, err
+	}
+	switch result := child.Result(); {
+	case d.reply != nil && result.Question != nil && result.Question.ID == d.reply.Question:
+		err = child.Send(ctx, *d.reply)
+	case result.Status == taskstate.Cancelled, result.Status == taskstate.Errored:
+		return child, child.Send(ctx, d.resume)
+	}
+	if errors.Is(err, ErrRefused) {
+		err = nil // it still waits, and says why
+	}
+	return child, err
+}
+
+func less(u, v model.Usage) model.Usage {
+	return u.Add(model.Usage{
+		InputTokens: -v.InputTokens, OutputTokens: -v.OutputTokens, TotalTokens: -v.TotalTokens,
+		CacheReadTokens: -v.CacheReadTokens, CacheWriteTokens: -v.CacheWriteTokens, ReasoningTokens: -v.ReasoningTokens,
+	})
+}

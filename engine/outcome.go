@@ -1,0 +1,140 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/reins/reins/internal/clip"
+	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/markup"
+	"github.com/reins/reins/internal/prompt"
+	"github.com/reins/reins/model"
+)
+
+func (e *Engine) toolEvent(o Outcome) *event.Event {
+	if o.Unknown {
+		return bare(event.ToolLost)
+	}
+	finished := bare(event.ToolFinished)
+	finished.Text, finished.Artifacts = e.clean(o.Result.Text), e.cleanAll(o.Result.Artifacts)
+	if o.Err != nil {
+		finished.Failed = true
+		finished.Text = strings.TrimSpace(e.clean(o.Err.Error()) + "\n" + finished.Text)
+	}
+	size, limit := len(finished.Text), e.config.Limits.MaxResultBytes
+	for _, image := range o.Result.Images {
+		size += len(image.Data)
+		if len(image.Data) > 0 {
+			finished.Images = append(finished.Images, model.Image{MediaType: e.clean(image.MediaType), Data: image.Data})
+		}
+	}
+	switch {
+	case size <= limit:
+	case finished.Failed:
+		finished.Text, finished.Images = clip.Middle(finished.Text, limit/2), nil
+	default:
+		finished.Failed, finished.Images = true, nil
+		finished.Text = fmt.Sprintf("The tool ran, but its result of %d bytes is over the limit of %d. Ask for less at a time.", size, limit)
+	}
+	return finished
+}
+
+func (e *Engine) modelEvent(req model.Request, o Outcome) *event.Event {
+	reply, ev := o.Reply, bare(event.ModelReplied)
+	size := prompt.ReplyBytes(reply)
+	failure := modelFailure(o.Err)
+	if failure == nil || size > 0 || reply.Usage != (model.Usage{}) {
+		_, prices := e.modelFor(req.Purpose)
+		ev.Usage = usage(req, reply.Usage, size)
+		ev.Cost = prices.of(ev.Usage)
+	}
+	broken := func(format string, args ...any) *model.Error {
+		return &model.Error{Kind: model.Protocol, Message: fmt.Sprintf(format, args...)}
+	}
+	if size > req.MaxBytes {
+		failure, reply = broken("the reply is longer than %d bytes", req.MaxBytes), model.Reply{}
+	}
+	reply, err := markup.Read(reply, e.config.TextProtocol && req.Purpose != model.ForController)
+	switch {
+	case failure != nil:
+	case err != nil:
+		failure, reply = broken("%v", err), o.Reply
+	case len(reply.Calls) > req.MaxCalls:
+		failure = broken("the reply has more than %d calls", req.MaxCalls)
+	}
+	ev.Text = e.clean(cmp.Or(reply.Text, reply.Refusal))
+	if failure != nil {
+		ev.Type, ev.Error = event.ModelFailed, clip.Line(e.clean(failure.Message), 1000)
+		ev.Failure = &event.Failure{
+			Kind: failure.Kind, Status: failure.Status, Transient: failure.Transient(), RetryAfterMS: failure.RetryAfter.Milliseconds(),
+			BadHistory: failure.BadHistory,
+		}
+		return ev
+	}
+	ev.Response = &event.Response{
+		ID: event.Plain(e.clean(reply.ID)), Model: event.Plain(e.clean(reply.Model)), Stop: model.Stop(event.Plain(string(reply.Stop))),
+		RawStop: event.Plain(e.clean(reply.RawStop)), FirstChunkMS: o.firstChunk.Milliseconds(),
+	}
+	ev.Reasoning, ev.Echo = e.clean(reply.Reasoning), compactJSON([]byte(e.clean(string(reply.Echo))))
+	ev.Calls = e.cleanCalls(reply.Calls)
+	return ev
+}
+
+func (e *Engine) cleanCalls(calls []model.Call) (cleaned []model.Call) {
+	for _, c := range calls {
+		cleaned = append(cleaned, model.Call{ID: e.clean(c.ID), Name: e.clean(c.Name), Arguments: e.clean(c.Arguments), Echo: compactJSON(c.Echo)})
+	}
+	return cleaned
+}
+
+func (e *Engine) modelFor(p model.Purpose) (model.Model, Prices) {
+	if p == model.ForController {
+		return e.config.Controller, e.config.ControllerPrices
+	}
+	return e.config.Model, e.config.Prices
+}
+
+var errorKinds = []model.ErrorKind{
+	model.Network, model.RateLimit, model.Server, model.ContextOverflow, model.TooLarge,
+	model.Quota, model.Auth, model.Filtered, model.Protocol, model.BadRequest,
+}
+
+func modelFailure(err error) *model.Error {
+	if err == nil {
+		return nil
+	}
+	if failure, ok := errors.AsType[*model.Error](err); ok && slices.Contains(errorKinds, failure.Kind) {
+		return failure
+	}
+	return &model.Error{Kind: model.Server, Message: err.Error(), Permanent: true}
+}
+
+// usage returns the provider's count, or else an estimate, so that a budget holds
+// either way.
+func usage(req model.Request, given model.Usage, replyBytes int) model.Usage {
+	u := given
+	for _, n := range []*int{&u.InputTokens, &u.OutputTokens, &u.TotalTokens, &u.CacheReadTokens, &u.CacheWriteTokens, &u.ReasoningTokens} {
+		*n = min(max(*n, 0), math.MaxInt32/2)
+	}
+	if u.InputTokens+u.OutputTokens+u.TotalTokens == 0 {
+		u = model.Usage{InputTokens: prompt.Tokens(prompt.RequestBytes(req)), OutputTokens: prompt.Tokens(replyBytes), Estimated: true}
+	}
+	u.TotalTokens = max(u.TotalTokens, u.InputTokens+u.OutputTokens)
+	return u
+}
+
+// compactJSON returns text in the form in which it is stored, or nil if it is
+// not JSON.
+func compactJSON(text []byte) json.RawMessage {
+	var b bytes.Buffer
+	if len(text) == 0 || json.Compact(&b, bytes.ToValidUTF8(text, []byte("\ufffd"))) != nil || b.String() == "null" {
+		return nil
+	}
+	return b.Bytes()
+}

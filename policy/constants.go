@@ -1,0 +1,35 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/facts"
+)
+
+// findConstants collects the strings that were known before any run: those in the
+// rules, their settings and the schema of their input.
+func (p *Policy) findConstants() {
+	p.constants = map[string]bool{}
+	note := func(t *ast.Term) bool {
+		if s, ok := t.Value.(ast.String); ok {
+			p.constants[string(s)] = true
+		}
+		return false
+	}
+	for _, m := range p.compiler.Modules {
+		ast.WalkTerms(m, note)
+	}
+	for _, r := range p.rules {
+		ast.WalkTerms(ast.MustInterfaceToValue(r.settings), note)
+	}
+	ast.WalkTerms(ast.MustInterfaceToValue(inputSchema().document), note)
+}
+
+// isConstant reports whether a reason is free of content. Any identifier would
+// pass for one by its form: an account number, say, or a key.
+func (p *Policy) isConstant(reason string, in *facts.Input) bool {
+	return p.constants[reason] || slices.ContainsFunc(in.State.Configured.Tools, func(t event.Tool) bool { return t.Name == reason })
+}

@@ -1,0 +1,98 @@
+package taskstate
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/facts"
+)
+
+// childOf returns the id of the run that does a sub-agent's call, and "" for any
+// other call. Every attempt has the same one, so it resumes and never repeats.
+func (s *State) childOf(c *call) string {
+	if !c.Tool.Agent {
+		return ""
+	}
+	return s.facts.Started.Run.ID + "." + c.ID
+}
+
+func (s *State) auditID() string { return s.facts.Started.Run.ID + ".a" + strconv.Itoa(s.audits+1) }
+
+func (s *State) onAudited(e *event.Event) (effect, error) {
+	derived, err := s.errandOutcome(e)
+	derived.Child = s.auditID()
+	return effect{derived: derived, apply: func() {
+		s.out, s.step.audit = nil, e
+		s.audits++
+		s.see(e.Labels)
+		if !s.reconsider() {
+			s.facts.Audits++
+		}
+	}}, err
+}
+
+// onChildStopped takes a child run's abort, question or cancel. Its call stays
+// open.
+func (s *State) onChildStopped(e *event.Event) (effect, error) {
+	var c *call
+	var derived event.Derived
+	var err error
+	if s.out != nil {
+		derived, err = s.errandOutcome(e)
+		derived.Child = s.auditID()
+	} else {
+		c, derived, err = s.callOutcome(e)
+	}
+	if err != nil {
+		return effect{}, err
+	}
+	child := e.ChildStop
+	switch {
+	case child == nil || derived.Child == "":
+		return effect{}, fmt.Errorf("%s: it is about no child run", e.Type)
+	case Status(child.Status) == AbortedSafety:
+	case c == nil, Status(child.Status) != Cancelled && (Status(child.Status) != WaitingUser || child.Question == ""):
+		return effect{}, fmt.Errorf("%s: a child's status %q is no such stop", e.Type, child.Status)
+	}
+	return effect{derived: derived, apply: func() {
+		s.see(e.Labels)
+		if c != nil {
+			c.Spent, c.Reply = c.Spent.With(e), nil
+		}
+		switch Status(child.Status) {
+		case AbortedSafety:
+			s.abort(Verdict{Decision: Abort, Rule: child.Rule, Reason: child.Reason, Message: e.Message})
+		case WaitingUser:
+			s.surface(c, e)
+		}
+	}}, nil
+}
+
+// surface asks a sub-agent's question in its stead. The same question keeps its
+// id.
+func (s *State) surface(c *call, e *event.Event) {
+	child := e.ChildStop
+	if c.ChildQuestion != child.Question {
+		c.ChildQuestion, c.surfaced = child.Question, s.newQuestionID()
+	}
+	s.setQuestion(&question{call: c, child: e, Question: &facts.Question{ID: c.surfaced, Text: e.Asks, Point: child.Point, Time: s.now}})
+	s.stop = &stop{status: WaitingUser, verdict: Verdict{Decision: AskUser, Rule: child.Rule, Reason: child.Reason, Message: e.Message}}
+}
+
+// passOn leaves a reply for the sub-agent that asked. It is judged there, under
+// the same policy, by rules that know the question.
+func (s *State) passOn(q *question, reply *event.Event) {
+	q.call.Reply = reply
+	s.setQuestion(nil)
+	s.become(Running)
+}
+
+// shelveChild keeps an ending run from taking up a sub-agent's work again.
+func (s *State) shelveChild() {
+	for _, c := range s.running() {
+		if c.Tool.Agent {
+			c.Stage = facts.Lost
+		}
+	}
+}
