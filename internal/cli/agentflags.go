@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/reins/reins/internal/config"
 	"github.com/reins/reins/internal/term"
+	"github.com/reins/reins/taskstate"
 )
 
 // agentFlags override the config, for run and resume.
@@ -24,6 +26,10 @@ type agentFlags struct {
 	policy                               []string
 	maxSteps, windowSteps, maxTokens     int
 	maxDuration                          time.Duration
+	maxCost                              float64
+	contextTokens                        int
+	plan, textProtocol                   bool
+	outputSchema, controller             string
 
 	quiet, noInput bool
 }
@@ -42,6 +48,12 @@ func (f *agentFlags) register(cmd *cobra.Command) {
 	s.IntVar(&f.windowSteps, "window-steps", 0, "steps in a window")
 	s.IntVar(&f.maxTokens, "max-tokens", 0, "limit on the tokens of the run")
 	s.DurationVar(&f.maxDuration, "max-duration", 0, "limit on the working time of a turn, such as 10m")
+	s.Float64Var(&f.maxCost, "max-cost", 0, "limit on the cost of the run; needs model.prices")
+	s.IntVar(&f.contextTokens, "context-tokens", 0, "compact the prompt when it grows past this size")
+	s.BoolVar(&f.plan, "plan", false, "plan mode: enforce the rule read_only")
+	s.BoolVar(&f.textProtocol, "text-protocol", false, "call tools through tags in the text, for a model without tool calling")
+	s.StringVar(&f.outputSchema, "output-schema", "", "JSON Schema `file` that the answer must match")
+	s.StringVar(&f.controller, "controller", "", "`mode` of the LLM controller: advise, decide or off")
 	f.set = s
 	cmd.Flags().AddFlagSet(s)
 	cmd.Flags().BoolVarP(&f.quiet, "quiet", "q", false, "show no progress")
@@ -58,6 +70,7 @@ func (f *agentFlags) check() error {
 	}{
 		{"max-steps", f.maxSteps > 0}, {"window-steps", f.windowSteps > 0},
 		{"max-tokens", f.maxTokens > 0}, {"max-duration", f.maxDuration > 0},
+		{"max-cost", f.maxCost > 0}, {"context-tokens", f.contextTokens > 0},
 	} {
 		if f.set.Changed(limit.flag) && !limit.positive {
 			return fmt.Errorf("--%s must be above 0; leave it out for its default", limit.flag)
@@ -89,7 +102,17 @@ func (f *agentFlags) apply(c *config.Config) error {
 	l := &c.Limits
 	l.MaxSteps, l.WindowSteps = cmp.Or(f.maxSteps, l.MaxSteps), cmp.Or(f.windowSteps, l.WindowSteps)
 	l.MaxTokens, l.MaxDuration = cmp.Or(f.maxTokens, l.MaxTokens), cmp.Or(f.maxDuration, l.MaxDuration)
+	l.MaxCost, l.ContextTokens = cmp.Or(f.maxCost, l.MaxCost), cmp.Or(f.contextTokens, l.ContextTokens)
 
+	c.Model.TextProtocol = c.Model.TextProtocol || f.textProtocol
+	c.Policy.Controller.Mode = cmp.Or(f.controller, c.Policy.Controller.Mode)
+	if f.outputSchema != "" {
+		c.OutputSchema, _ = json.Marshal(fromConfig(c, f.outputSchema)) // a string always can be
+		c.SetBy("--output-schema", "output_schema")
+	}
+	if f.plan {
+		c.SetMode("read_only", taskstate.Enforce)
+	}
 	for _, path := range f.policy {
 		c.Policy.Paths = append(c.PolicyPaths(), fromConfig(c, path))
 	}

@@ -47,7 +47,11 @@ func (g *agent) driveSteered(ctx context.Context, run *engine.Run, keys *keyboar
 				if line == "" {
 					continue
 				}
-				if err := g.send(ctx, run, engine.Input{Kind: engine.Steer, Text: line}); err != nil {
+				in := engine.Input{Kind: engine.Steer, Text: line}
+				if line == "/compact" {
+					in.Text, in.Compact = "", true
+				}
+				if err := g.send(ctx, run, in); err != nil {
 					g.warn("your message came too late: %v", err)
 				}
 			}

@@ -10,10 +10,10 @@ import (
 )
 
 type replyFlags struct {
-	approve, deny, answered bool
-	answer, why, question   string
-	as                      string
-	roles                   []string
+	approve, deny, answered, compact bool
+	answer, why, question            string
+	as                               string
+	roles                            []string
 }
 
 func (a *app) resumeCommand() *cobra.Command {
@@ -75,6 +75,7 @@ shows what has changed.`,
 	f.StringVar(&reply.answer, "answer", "", "answer the question in words, or send a stopped run a message")
 	f.StringVar(&reply.why, "why", "", "the reason for approving or denying, for the record")
 	f.StringVar(&reply.question, "question", "", "fail unless the open question has this `id`")
+	f.BoolVar(&reply.compact, "compact", false, "summarise the old steps before the next one")
 	f.StringVar(&reply.as, "as", "", "your `name`, recorded as unauthenticated (default: your account)")
 	f.StringArrayVar(&reply.roles, "role", nil, "a `role` that you hold, recorded as unauthenticated; can be repeated")
 	cmd.MarkFlagsMutuallyExclusive("approve", "deny", "answer")
@@ -84,7 +85,7 @@ shows what has changed.`,
 
 // input returns what to send to a run in this state, if anything.
 func (f replyFlags) input(r engine.Result) (engine.Input, bool) {
-	in := engine.Input{Question: f.question, Text: cmp.Or(f.answer, f.why)}
+	in := engine.Input{Question: f.question, Text: cmp.Or(f.answer, f.why), Compact: f.compact}
 	if r.Question != nil {
 		in.Question = cmp.Or(in.Question, r.Question.ID)
 	}
@@ -97,7 +98,7 @@ func (f replyFlags) input(r engine.Result) (engine.Input, bool) {
 		in.Kind = engine.Answer
 	case f.answered:
 		in.Kind = engine.Message
-	case r.Status == taskstate.Blocked, r.Status == taskstate.Cancelled, r.Status == taskstate.Errored:
+	case r.Status == taskstate.Blocked, r.Status == taskstate.Cancelled, r.Status == taskstate.Errored, !r.Status.Stopped():
 		in.Kind = engine.Resume
 	}
 	return in, in.Kind != ""

@@ -18,8 +18,8 @@ import (
 
 func (a *app) runsCommand() *cobra.Command {
 	var (
-		filter  journal.Filter
-		idsOnly bool
+		filter            journal.Filter
+		idsOnly, children bool
 	)
 	cmd := &cobra.Command{
 		Use:   "runs",
@@ -31,6 +31,7 @@ func (a *app) runsCommand() *cobra.Command {
 			if filter.Limit < 0 {
 				return usagef("--limit is negative; leave it out to list every run")
 			}
+			filter.Roots = !children
 			results, damaged, err := a.listRuns(cmd.Context(), filter)
 			if err != nil {
 				return err
@@ -39,6 +40,7 @@ func (a *app) runsCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().IntVarP(&filter.Limit, "limit", "n", 0, "list at most so many (default: all)")
+	cmd.Flags().BoolVar(&children, "children", false, "list the runs of sub-agents and audits too")
 	cmd.Flags().BoolVarP(&idsOnly, "quiet", "q", false, "print only the ids")
 	return cmd
 }

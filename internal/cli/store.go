@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -78,6 +79,8 @@ func findRun(ctx context.Context, store journal.Lister, prefix string) (string, 
 	if err != nil {
 		return "", err
 	}
+	// A run's id is the start of those of its children.
+	entries = slices.DeleteFunc(entries, func(e journal.Entry) bool { return strings.Contains(e.Run[len(prefix):], ".") })
 	for _, e := range entries {
 		if e.Run == prefix || len(entries) == 1 && prefix != "" {
 			return e.Run, nil

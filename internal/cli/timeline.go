@@ -38,6 +38,8 @@ type timeline struct {
 	call string
 	// said is the text of the latest step, which the history has shown.
 	said string
+	// depth is that of the run which the lines are about.
+	depth int
 }
 
 func (t *timeline) justStreamed(text string) bool {
@@ -49,6 +51,11 @@ func (t *timeline) justStreamed(text string) bool {
 func (t *timeline) show(e engine.Event) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if e.Depth != t.depth {
+		t.endLine()
+		t.depth, t.call = e.Depth, ""
+		t.streamed.Reset()
+	}
 	switch e.Kind {
 	case engine.Started:
 		t.heading(e, "run "+e.RunID)
@@ -61,7 +68,11 @@ func (t *timeline) show(e engine.Event) {
 		t.heading(e, "resumed after an interruption")
 	case engine.StepBegan:
 		t.streamed.Reset()
-		t.heading(e, fmt.Sprintf("step %d", e.Step))
+		t.heading(e, strings.TrimSpace(fmt.Sprintf("step %d %s", e.Step, e.Text)))
+	case engine.Compacted:
+		t.line(term.Dim, "  compacted the prompt: "+e.Text)
+	case engine.Audited:
+		t.line(term.Cyan, "  audit "+e.Status+": "+t.short(e.Text))
 	case engine.TextDelta:
 		if t.live {
 			if t.streamed.Len() == 0 {
@@ -82,7 +93,9 @@ func (t *timeline) show(e engine.Event) {
 	case engine.Decided:
 		t.decided(e)
 	case engine.CallStarted:
-		t.about(e.Call)
+		if t.about(e.Call); e.Text != "" && t.history {
+			t.line(term.Dim, "    as run "+e.Text)
+		}
 	case engine.CallEnded:
 		t.callEnded(e)
 	case engine.Finalizing:
@@ -118,11 +131,14 @@ func (t *timeline) decided(e engine.Event) {
 	explained := false
 	for _, v := range e.Verdicts {
 		enforced := v.Mode == taskstate.Enforce
-		if enforced && v.Decision == taskstate.AskUser && e.Decision == taskstate.Continue {
-			continue // approved
+		if enforced && v.Decision != taskstate.Continue && e.Decision == taskstate.Continue {
+			continue // approved, or lifted by reopening
 		}
 		explained = explained || enforced && v.Rule == e.Rule && v.Reason == e.Reason
-		text, style := fmt.Sprintf("%s%s: %s · %s: %s (%s)", indent, e.Point, v.Decision, v.Rule, v.Reason, v.Source), decisionStyle(v.Decision)
+		text, style := fmt.Sprintf("%s%s: %s · %s: %s", indent, e.Point, v.Decision, v.Rule, v.Reason), decisionStyle(v.Decision)
+		if v.Source != "" {
+			text += " (" + v.Source + ")"
+		}
 		if len(v.Controls) > 0 {
 			text += " [" + strings.Join(v.Controls, ", ") + "]"
 		}
@@ -232,7 +248,7 @@ func (t *timeline) short(text string) string {
 // line prints one line, whatever text holds.
 func (t *timeline) line(style term.Style, text string) {
 	t.endLine()
-	fmt.Fprintln(t.out, t.paint.Paint(style, strings.ReplaceAll(text, "\n", `\n`)))
+	fmt.Fprintln(t.out, t.indent()+t.paint.Paint(style, strings.ReplaceAll(text, "\n", `\n`)))
 }
 
 func (t *timeline) quote(text string) {
@@ -244,7 +260,7 @@ func (t *timeline) quote(text string) {
 func (t *timeline) stream(style term.Style, text string) {
 	for line := range strings.Lines(text) {
 		if !t.midLine {
-			fmt.Fprint(t.out, t.paint.Paint(term.Dim, quoteMark))
+			fmt.Fprint(t.out, t.indent()+t.paint.Paint(term.Dim, quoteMark))
 		}
 		body, ended := strings.CutSuffix(line, "\n")
 		fmt.Fprint(t.out, t.paint.Paint(style, strings.TrimSuffix(body, "\r")))
@@ -260,3 +276,5 @@ func (t *timeline) endLine() {
 		t.midLine = false
 	}
 }
+
+func (t *timeline) indent() string { return strings.Repeat("      ", t.depth) }

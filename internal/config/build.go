@@ -18,14 +18,15 @@ import (
 // Engine builds the engine's config, all but its store, observer and tracer. It
 // starts the MCP servers within ctx; unless it fails, the caller closes them.
 func (c *Config) Engine(ctx context.Context) (engine.Config, io.Closer, error) {
-	l, p := c.Limits, c.Model.Prices
+	l := c.Limits
 	e := engine.Config{
 		Name: cmp.Or(c.Name, "agent"), Instructions: c.Instructions,
-		Prices: engine.Prices{Input: p.Input, Output: p.Output, CacheRead: p.CacheRead, CacheWrite: p.CacheWrite},
+		Prices: engine.Prices(c.Model.Prices), TextProtocol: c.Model.TextProtocol,
 		Limits: engine.Limits{
 			WindowSteps: l.WindowSteps, MaxSteps: l.MaxSteps, MaxTokens: l.MaxTokens, MaxCost: l.MaxCost, MaxDuration: l.MaxDuration,
 			MaxAttempts: c.Model.MaxAttempts, ModelTimeout: c.Model.Timeout, ToolTimeout: l.ToolTimeout,
 			MaxReplyBytes: l.MaxReplyBytes, MaxCalls: l.MaxCalls, MaxResultBytes: l.MaxResultBytes, MaxJSONDepth: l.MaxJSONDepth,
+			ContextTokens: l.ContextTokens, ShownResultBytes: l.ShownResultBytes, MaxDepth: l.MaxDepth,
 		},
 		Secrets: c.secrets(),
 	}
@@ -36,21 +37,40 @@ func (c *Config) Engine(ctx context.Context) (engine.Config, io.Closer, error) {
 	if e.Model, err = c.buildModel(c.Model, "model"); err != nil {
 		return e, nil, err
 	}
-	if e.Tools, err = c.buildTools(); err != nil {
-		return e, nil, err
+	if m := c.Policy.Controller.Model; m != nil && e.Policy.Controller() != "" {
+		e.ControllerPrices = engine.Prices(m.Prices)
+		if e.Controller, err = c.buildModel(*m, "policy", "controller", "model"); err != nil {
+			return e, nil, err
+		}
 	}
 	var running servers
-	e.Tools, running, err = c.connectMCP(ctx, e.Tools)
-	return e, running, err
+	a, err := c.buildAgent(ctx, &running)
+	if err != nil {
+		_ = running.Close() // err says more
+		return e, nil, err
+	}
+	e.Tools, e.Agents, e.OutputSchema = a.Tools, a.Agents, a.OutputSchema
+	return e, running, nil
 }
 
 // PolicyConfig returns what to load the policy with.
 func (c *Config) PolicyConfig() policy.Config {
 	p := policy.Config{Paths: c.PolicyPaths(), Dir: c.Dir(), Timeout: c.Limits.DecisionTimeout, Rules: map[string]policy.Rule{}}
+	if mode := c.Policy.Controller.Mode; mode != "off" {
+		p.Controller = policy.ControllerMode(mode)
+	}
 	for name, r := range c.Policy.Rules {
 		p.Rules[name] = policy.Rule{Mode: taskstate.Mode(r.Mode), Settings: r.Settings, Source: c.where("policy", "rules", name)}
 	}
 	return p
+}
+
+// SetMode changes a rule's mode, and keeps its settings.
+func (c *Config) SetMode(rule string, mode taskstate.Mode) {
+	if c.Policy.Rules == nil {
+		c.Policy.Rules = map[string]Rule{}
+	}
+	c.Policy.Rules[rule] = Rule{Mode: string(mode), Settings: c.Policy.Rules[rule].Settings}
 }
 
 // PolicyPaths returns the configured paths. With none configured it returns the

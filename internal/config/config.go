@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,33 +24,46 @@ const (
 
 // Config is the content of reins.yaml.
 type Config struct {
-	Name         string `yaml:"name"`
-	Instructions string `yaml:"instructions"`
-	Model        Model  `yaml:"model"`
-	Limits       Limits `yaml:"limits"`
-	Tools        Tools  `yaml:"tools"`
-	Policy       Policy `yaml:"policy"`
-	Store        string `yaml:"store"`
+	Name         string  `yaml:"name"`
+	Instructions string  `yaml:"instructions"`
+	Model        Model   `yaml:"model"`
+	Limits       Limits  `yaml:"limits"`
+	Tools        Tools   `yaml:"tools"`
+	Agents       []Agent `yaml:"agents"`
+	// OutputSchema is a JSON Schema, or the path of a file with one.
+	OutputSchema yamlfile.JSON `yaml:"output_schema"`
+	Policy       Policy        `yaml:"policy"`
+	Store        string        `yaml:"store"`
 
 	// path is where the file is or would be, and doc is nil if it is not there.
 	path string
 	doc  *yamlfile.Document
 	// flags maps a dotted key to the flag that replaced its value.
 	flags map[string]string
+	// In a sub-agent's view, top is the whole config and prefix leads to its keys.
+	top    *Config
+	prefix []any
 }
 
 // Model names a model, or a script that stands in for one.
 type Model struct {
-	Name        string        `yaml:"name"`
-	BaseURL     string        `yaml:"base_url"`
-	APIKeyEnv   string        `yaml:"api_key_env"`
-	Stream      *bool         `yaml:"stream"`
-	Temperature *float64      `yaml:"temperature"`
-	MaxTokens   int           `yaml:"max_tokens"`
-	MaxAttempts int           `yaml:"max_attempts" min:"1"`
-	Timeout     time.Duration `yaml:"timeout"`
-	Prices      Prices        `yaml:"prices"`
-	Script      string        `yaml:"script"`
+	Name            string            `yaml:"name"`
+	BaseURL         string            `yaml:"base_url"`
+	APIKeyEnv       string            `yaml:"api_key_env"`
+	Stream          *bool             `yaml:"stream"`
+	Temperature     *float64          `yaml:"temperature"`
+	MaxTokens       int               `yaml:"max_tokens"`
+	MaxAttempts     int               `yaml:"max_attempts" min:"1"`
+	Timeout         time.Duration     `yaml:"timeout"`
+	Prices          Prices            `yaml:"prices"`
+	TextProtocol    bool              `yaml:"text_protocol"`
+	Provider        string            `yaml:"provider"`
+	API             string            `yaml:"api" oneof:"chat responses"`
+	APIVersion      string            `yaml:"api_version"`
+	ReasoningEffort string            `yaml:"reasoning_effort"`
+	Headers         map[string]string `yaml:"headers"`
+	ExtraBody       yamlfile.JSON     `yaml:"extra_body"`
+	Script          string            `yaml:"script"`
 }
 
 // Prices are per million tokens.
@@ -62,17 +76,20 @@ type Prices struct {
 
 // Limits are those of the engine.
 type Limits struct {
-	WindowSteps     int           `yaml:"window_steps" min:"1"`
-	MaxSteps        int           `yaml:"max_steps" min:"1"`
-	MaxTokens       int           `yaml:"max_tokens"`
-	MaxCost         float64       `yaml:"max_cost"`
-	MaxDuration     time.Duration `yaml:"max_duration"`
-	ToolTimeout     time.Duration `yaml:"tool_timeout"`
-	DecisionTimeout time.Duration `yaml:"decision_timeout"`
-	MaxReplyBytes   int           `yaml:"max_reply_bytes" min:"1"`
-	MaxCalls        int           `yaml:"max_calls" min:"1"`
-	MaxResultBytes  int           `yaml:"max_result_bytes" min:"1"`
-	MaxJSONDepth    int           `yaml:"max_json_depth" min:"1"`
+	WindowSteps      int           `yaml:"window_steps" min:"1"`
+	MaxSteps         int           `yaml:"max_steps" min:"1"`
+	MaxTokens        int           `yaml:"max_tokens"`
+	MaxCost          float64       `yaml:"max_cost"`
+	MaxDuration      time.Duration `yaml:"max_duration"`
+	ContextTokens    int           `yaml:"context_tokens"`
+	ShownResultBytes int           `yaml:"shown_result_bytes" min:"1"`
+	MaxDepth         int           `yaml:"max_depth" min:"1"`
+	ToolTimeout      time.Duration `yaml:"tool_timeout"`
+	DecisionTimeout  time.Duration `yaml:"decision_timeout"`
+	MaxReplyBytes    int           `yaml:"max_reply_bytes" min:"1"`
+	MaxCalls         int           `yaml:"max_calls" min:"1"`
+	MaxResultBytes   int           `yaml:"max_result_bytes" min:"1"`
+	MaxJSONDepth     int           `yaml:"max_json_depth" min:"1"`
 }
 
 // Tools lists what the agent can do.
@@ -111,8 +128,15 @@ type Traits struct {
 
 // Policy says where the rules are and how they are set.
 type Policy struct {
-	Paths []string        `yaml:"paths"`
-	Rules map[string]Rule `yaml:"rules"`
+	Paths      []string        `yaml:"paths"`
+	Rules      map[string]Rule `yaml:"rules"`
+	Controller Controller      `yaml:"controller"`
+}
+
+// Controller gives a model a say beside the rules.
+type Controller struct {
+	Mode  string `yaml:"mode" oneof:"advise decide off" required:"true"`
+	Model *Model `yaml:"model"`
 }
 
 // Rule is a rule's mode, with its settings beside it.
@@ -164,7 +188,7 @@ func (c *Config) where(key ...any) string {
 	if c.doc == nil {
 		return ""
 	}
-	return c.doc.Where(key...)
+	return c.doc.Where(slices.Concat(c.prefix, key)...)
 }
 
 // SetBy notes that a flag has replaced the value at a dotted key, so that an error
@@ -173,7 +197,7 @@ func (c *Config) SetBy(flag, key string) { c.flags[key] = flag }
 
 // at returns err with the place of the key that caused it.
 func (c *Config) at(err error, key ...any) error {
-	if flag := c.flags[strings.ReplaceAll(strings.TrimSpace(fmt.Sprintln(key...)), " ", ".")]; flag != "" {
+	if flag := c.flags[strings.ReplaceAll(strings.TrimSpace(fmt.Sprintln(key...)), " ", ".")]; flag != "" && c.top == nil {
 		return fmt.Errorf("%s: %w", flag, err)
 	}
 	if c.doc == nil {

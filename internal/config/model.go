@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -26,7 +27,22 @@ func getenv(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
 // keyVariables names the variables that hold API keys and other secrets.
 func (c *Config) keyVariables() []string {
-	return slices.Compact(append([]string{defaultKeyEnv, cmp.Or(c.Model.APIKeyEnv, defaultKeyEnv)}, c.mcpVariables()...))
+	names := []string{defaultKeyEnv}
+	for _, m := range c.models() {
+		names = append(append(names, m.keyVariable()), secretVariables(m.Headers)...)
+	}
+	for _, member := range c.whole().family() {
+		names = append(names, member.mcpVariables()...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (m Model) keyVariable() string {
+	if m.APIKeyEnv == "" && m.Provider == "azure" {
+		return "AZURE_OPENAI_API_KEY"
+	}
+	return cmp.Or(m.APIKeyEnv, defaultKeyEnv)
 }
 
 func (c *Config) secrets() []string {
@@ -56,12 +72,18 @@ func (c *Config) buildModel(m Model, key ...any) (model.Model, error) {
 	if name == "" {
 		return nil, errors.New(`no model is named; pass --model NAME, set REINS_MODEL or model.name in ` + c.path + `, or start from "reins init"`)
 	}
-	keyEnv := cmp.Or(m.APIKeyEnv, defaultKeyEnv)
+	keyEnv := m.keyVariable()
 	if !variableName.MatchString(keyEnv) || getenv(keyEnv) == "" && keyLike.MatchString(keyEnv) {
 		// It is not quoted, since it may be the key.
 		return nil, c.at(errors.New("api_key_env takes the name of an environment variable, not the key itself"), append(key, "api_key_env")...)
 	}
+	headers, err := c.expandAll(m.Headers, append(key, "headers")...)
+	if err != nil {
+		return nil, err
+	}
 	settings := openai.Config{
+		Provider: m.Provider, API: m.API, APIVersion: m.APIVersion, ReasoningEffort: m.ReasoningEffort,
+		Headers: headers, ExtraBody: json.RawMessage(m.ExtraBody),
 		Name: name, BaseURL: cmp.Or(m.BaseURL, getenv("OPENAI_BASE_URL")), APIKey: getenv(keyEnv),
 		Stream: m.Stream == nil || *m.Stream, Temperature: m.Temperature, MaxTokens: m.MaxTokens,
 	}
@@ -73,8 +95,8 @@ func (c *Config) buildModel(m Model, key ...any) (model.Model, error) {
 		return nil, c.at(err, append(key, "base_url")...)
 	case err != nil:
 		return nil, c.at(err, key...)
-	case settings.APIKey != "":
-	case m.APIKeyEnv != "":
+	case settings.APIKey != "", m.APIKeyEnv == "" && len(headers) > 0:
+	case m.APIKeyEnv != "" || m.Provider == "azure":
 		return nil, fmt.Errorf("there is no API key: %s is not set; export it, or drop api_key_env if the server needs no key", keyEnv)
 	case client.Describe().Host == "api.openai.com":
 		return nil, fmt.Errorf("there is no API key: %s is not set; export it, or name another server with --base-url", keyEnv)

@@ -80,17 +80,24 @@ func (c *Config) protected(root string) ([]string, error) {
 	if c.Policy.Paths == nil && c.Tools.Workspace.Write && c.resolve(defaultPolicy) != filepath.Clean(root) {
 		paths = append(paths, c.resolve(defaultPolicy))
 	}
-	if c.Model.Script != "" {
-		paths = append(paths, c.resolve(c.Model.Script))
+	for _, m := range c.models() {
+		if m.Script != "" {
+			paths = append(paths, c.resolve(m.Script))
+		}
 	}
 	// Whoever can write a tool's program can do anything that the tool could. Of
 	// the arguments, the first is often the script that an interpreter runs.
 	var runs [][]string
-	for _, cmd := range c.Tools.Commands {
-		runs = append(runs, cmd.Run)
-	}
-	for _, server := range c.Tools.MCP {
-		runs = append(runs, server.Run)
+	for _, member := range c.whole().family() {
+		for _, cmd := range member.Tools.Commands {
+			runs = append(runs, cmd.Run)
+		}
+		for _, server := range member.Tools.MCP {
+			runs = append(runs, server.Run)
+		}
+		if path := member.outputSchemaFile(); path != "" {
+			paths = append(paths, path)
+		}
 	}
 	for _, run := range runs {
 		for _, arg := range run[:min(2, len(run))] {
