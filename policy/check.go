@@ -31,11 +31,10 @@ func checkNothingEmpty(paths []string, files []sourceFile, rules []*rule, found 
 }
 
 // checkReferences finds reads that would always be undefined: of a setting that
-// is not set, of data that does not exist, and of input that a point lacks.
+// is not set, and of data that does not exist.
 func checkReferences(c *ast.Compiler, settings map[string]any, found *problems) {
 	for _, name := range slices.Sorted(maps.Keys(c.Modules)) {
 		for _, def := range c.Modules[name].Rules {
-			point, tagged := strings.CutPrefix(nameOf(def), taggedPrefix)
 			ast.WalkTerms(def, func(t *ast.Term) bool {
 				ref, ok := t.Value.(ast.Ref)
 				where := at(t.Location)
@@ -49,11 +48,6 @@ func checkReferences(c *ast.Compiler, settings map[string]any, found *problems) 
 				case ref.HasPrefix(ast.DefaultRootRef) && !c.Failed():
 					if len(c.GetRulesDynamicWithOpts(ref, ast.RulesOptions{})) == 0 {
 						found.add(where, "%s does not exist; rules can read data.settings, and the packages that are loaded and not off", ref.StringPrefix())
-					}
-				case ref.HasPrefix(ast.InputRootRef) && tagged:
-					key, _ := ref[1].Value.(ast.String)
-					if points := inputSchema().points[string(key)]; points != nil && !slices.Contains(points, point) {
-						found.add(where, "input.%s does not exist at %s, only at %s", string(key), point, strings.Join(points, ", "))
 					}
 				}
 				return false

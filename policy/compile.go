@@ -73,8 +73,12 @@ func (p *Policy) compile(files []sourceFile, c Config) error {
 			checkTimeZones(m, &found)
 		}
 	}
-	settings := settingsOf(p.rules)
+	settings := settingsOf(p.rules, &found)
 	p.typeCheck(modules, settings, &found)
+	if err := found.err(); err != nil {
+		return err
+	}
+	p.checkFlow(files, c.Rules, &found)
 	if err := found.err(); err != nil {
 		return err
 	}
@@ -93,9 +97,7 @@ func (p *Policy) typeCheck(modules map[string]*ast.Module, settings map[string]a
 		found.addOPA(name, err)
 		return
 	}
-	schemas := ast.NewSchemaSet()
-	schemas.Put(ast.SchemaRootRef, inputSchema().document)
-	p.compiler = ast.NewCompiler().WithCapabilities(capabilities()).WithSchemas(schemas).WithUseTypeCheckAnnotations(true)
+	p.compiler = ast.NewCompiler().WithCapabilities(capabilities()).WithSchemas(typeSchemas()).WithUseTypeCheckAnnotations(true)
 	p.compiler.Compile(modules)
 
 	// These say more than the type checker would about the same mistakes.

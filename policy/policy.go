@@ -20,6 +20,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/storage"
 
+	"github.com/reins/reins/internal/inputflow"
 	"github.com/reins/reins/internal/jsonvalue"
 	"github.com/reins/reins/taskstate"
 )
@@ -71,6 +72,7 @@ type Policy struct {
 	compiler *ast.Compiler
 	store    storage.Store
 	points   map[taskstate.Point]*pointPlan
+	toolUses inputflow.ToolUses
 }
 
 // Load compiles the built-in rules and those of c. Its error has one line for

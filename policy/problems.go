@@ -8,6 +8,7 @@ import (
 
 	"github.com/open-policy-agent/opa/v1/ast"
 
+	"github.com/reins/reins/internal/inputflow"
 	"github.com/reins/reins/internal/near"
 )
 
@@ -21,6 +22,12 @@ func (p *problems) add(where, format string, args ...any) {
 	}
 	if !slices.Contains(*p, line) {
 		*p = append(*p, line)
+	}
+}
+
+func (p *problems) addFindings(findings []inputflow.Finding) {
+	for _, f := range findings {
+		p.add(f.Where, "%s", f.Message)
 	}
 }
 

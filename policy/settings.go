@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 
@@ -84,12 +85,32 @@ func (r *rule) set(given any) error {
 	return nil
 }
 
-// settingsOf returns the document at data.settings.
-func settingsOf(rules []*rule) map[string]any {
+// settingsOf returns the document at data.settings, which nests as the rules'
+// packages do. The rules are sorted, so each comes before those under it.
+func settingsOf(rules []*rule, found *problems) map[string]any {
 	all := map[string]any{}
+	owners := map[string]*rule{}
 	for _, r := range rules {
-		if len(r.settings) > 0 {
-			all[r.name] = r.settings
+		if len(r.settings) == 0 {
+			continue
+		}
+		object, name := all, ""
+		for key := range strings.SplitSeq(r.name, ".") {
+			if outer := owners[name]; outer != nil {
+				if _, taken := outer.settings[key]; taken {
+					found.add(r.source, "the settings of rule %s and the setting %s of rule %s would both be under data.settings.%[3]s.%[2]s; rename one",
+						r.name, key, outer.name)
+					break
+				}
+			}
+			if object[key] == nil {
+				object[key] = map[string]any{}
+			}
+			object, name = object[key].(map[string]any), strings.TrimPrefix(name+"."+key, ".")
+		}
+		if name == r.name {
+			maps.Copy(object, r.settings)
+			owners[name] = r
 		}
 	}
 	return all

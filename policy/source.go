@@ -48,9 +48,14 @@ func readSources(c Config) ([]sourceFile, error) {
 		own.fsys = disk{c.Dir}
 	}
 	for _, root := range c.Paths {
-		err := own.walk(path.Clean(filepath.ToSlash(root)), root)
+		name := path.Clean(filepath.ToSlash(root))
+		err := own.walk(name, root)
 		if missing, ok := errors.AsType[*fs.PathError](err); ok {
-			err = fmt.Errorf("policy path %s: cannot read %s: %w", root, missing.Path, missing.Err)
+			next := "make it readable, or move it out of the policy's folders"
+			if _, err := fs.Stat(own.fsys, name); errors.Is(err, fs.ErrNotExist) {
+				next = "create it with a rule in it, or correct policy.paths"
+			}
+			err = fmt.Errorf("policy path %s: cannot read %s: %w; %s", root, missing.Path, missing.Err, next)
 		}
 		if err != nil {
 			return nil, err

@@ -1,0 +1,90 @@
+// Package inputflow finds mistakes in Rego that OPA's type checker lets through,
+// by following which part of the input each variable, helper and parameter
+// stands for.
+//
+// It walks compiled rules, whose bodies are flat and in the order of evaluation,
+// from each verdict down through every helper and call. A place is visited once
+// for each way of reaching it, and is reported only if every visit finds it
+// wrong. What cannot be followed is unknown, and nothing is wrong with that.
+package inputflow
+
+import (
+	"github.com/open-policy-agent/opa/v1/ast"
+)
+
+// Config is what to analyse.
+type Config struct {
+	// Compiler has compiled the modules without an error.
+	Compiler *ast.Compiler
+	// Schema is the JSON Schema of the input.
+	Schema map[string]any
+	// Points says where each key of the input exists, unless that is everywhere.
+	Points map[string][]string
+	// Rules is the root of the packages that are written for particular points.
+	// Libraries outside it may provide for points that nobody uses them at.
+	Rules ast.Ref
+	// Foreign holds the files that the author cannot change. A mistake that
+	// shows in one is reported at the call that led there.
+	Foreign map[string]bool
+	// Entries are where the walk starts.
+	Entries []Entry
+}
+
+// Entry is one definition of verdicts.
+type Entry struct {
+	Point string
+	// Rule adds pairs to a set, each a tag and then a verdict.
+	Rule *ast.Rule
+}
+
+// Finding is one mistake.
+type Finding struct {
+	// Where is usually file:line.
+	Where, Message string
+}
+
+// Report is the outcome of an analysis.
+type Report struct {
+	// Errors are reads that are always undefined, and comparisons across types.
+	Errors []Finding
+	// Warnings are comparisons that never hold, and computed reasons.
+	Warnings []Finding
+	// Tools is what the rules expect of the tools.
+	Tools ToolUses
+}
+
+// maxSteps bounds the work, which grows with the number of paths through calls.
+const maxSteps = 200_000
+
+type analysis struct {
+	Config
+	ledger
+	steps, ids int
+	// fieldNames holds the name of every field anywhere in the input.
+	fieldNames map[string]bool
+}
+
+// Analyse follows the input through the entries and all that they use.
+func Analyse(c Config) Report {
+	a := &analysis{Config: c, fieldNames: map[string]bool{}}
+	collectFieldNames(c.Schema, a.fieldNames)
+	worlds := map[string]*world{}
+	for _, e := range c.Entries {
+		if worlds[e.Point] == nil {
+			worlds[e.Point] = &world{point: e.Point, rules: map[*ast.Rule]value{}}
+		}
+		s := a.enter(e.Rule, worlds[e.Point], e.Rule.Location)
+		s.body(e.Rule.Body)
+		s.checkReason(s.index(s.term(e.Rule.Head.Key), s.term(ast.InternedTerm(1)), true))
+		if a.exhausted() {
+			// The visits that are missing might have cleared any finding.
+			return Report{Warnings: []Finding{{
+				Where:   placeOf(e.Rule.Location).String(),
+				Message: "there are too many paths through these functions to follow, so the policy is not checked for misspelt fields, values and tools",
+			}}}
+		}
+	}
+	return a.report()
+}
+
+func (a *analysis) exhausted() bool { return a.steps > maxSteps }

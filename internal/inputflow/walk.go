@@ -1,0 +1,321 @@
+package inputflow
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+)
+
+// world is what the input and the rules are, at one point and under the same
+// "with" modifiers.
+type world struct {
+	point string
+	// replaced holds the keys of the input that "with" has replaced. When it has
+	// replaced the whole input, or anything else, all is opaque.
+	replaced map[string]bool
+	opaque   bool
+	rules    map[*ast.Rule]value
+}
+
+func (w *world) with(modifiers []*ast.With) *world {
+	next := &world{point: w.point, opaque: w.opaque, replaced: map[string]bool{}, rules: map[*ast.Rule]value{}}
+	maps.Copy(next.replaced, w.replaced)
+	for _, m := range modifiers {
+		target, _ := m.Target.Value.(ast.Ref)
+		if target.HasPrefix(ast.InputRootRef) && len(target.StringPrefix()) > 1 {
+			next.replaced[string(target[1].Value.(ast.String))] = true
+		} else {
+			next.opaque = true
+		}
+	}
+	return next
+}
+
+// scope is one visit to a body.
+type scope struct {
+	*analysis
+	world *world
+	rule  *ast.Rule
+	// outer is the body around this one, within the same rule.
+	outer *scope
+	vars  map[ast.Var]value
+	// selected holds the names that the body requires of calls, by the name's id.
+	selected map[string][]string
+
+	// here is the latest expression in a file that is not foreign.
+	here    *ast.Location
+	negated bool
+	// tolerant is set in a branch of a function that may be meant for another kind
+	// of value than it is given.
+	tolerant bool
+}
+
+func (a *analysis) enter(rule *ast.Rule, w *world, from *ast.Location) *scope {
+	s := &scope{analysis: a, world: w, rule: rule, here: from, vars: map[ast.Var]value{}, selected: map[string][]string{}}
+	s.moveTo(rule.Location)
+	return s
+}
+
+func (s *scope) moveTo(loc *ast.Location) {
+	if loc != nil && !s.Foreign[loc.File] {
+		s.here = loc
+	}
+}
+
+func (s *scope) inner() *scope {
+	in := s.enter(s.rule, s.world, s.here)
+	in.outer, in.here, in.tolerant = s, s.here, s.tolerant
+	return in
+}
+
+func (s *scope) inFunction() bool { return len(s.rule.Head.Args) > 0 }
+
+func (s *scope) lookup(name ast.Var) (value, bool) {
+	for ; s != nil; s = s.outer {
+		if v, ok := s.vars[name]; ok {
+			return v, true
+		}
+	}
+	return value{}, false
+}
+
+// unbound reports whether the term is a pattern with a variable yet to be bound.
+func (s *scope) unbound(t *ast.Term) bool {
+	switch v := t.Value.(type) {
+	case ast.Var:
+		_, bound := s.lookup(v)
+		return !bound && !ast.RootDocumentNames.Contains(t)
+	case *ast.Array:
+		return v.Until(s.unbound)
+	case ast.Object:
+		return v.Until(func(_, item *ast.Term) bool { return s.unbound(item) })
+	}
+	return false
+}
+
+func (s *scope) body(body ast.Body) {
+	for _, expr := range body {
+		if s.steps++; s.exhausted() {
+			return
+		}
+		s.moveTo(expr.Location)
+		outside := s.world
+		if len(expr.With) > 0 {
+			s.world = outside.with(expr.With)
+		}
+		s.negated = expr.Negated
+		s.expr(expr)
+		s.world, s.negated = outside, false
+	}
+}
+
+func (s *scope) expr(expr *ast.Expr) {
+	branches := func(tolerant bool, bodies ...ast.Body) {
+		for _, body := range bodies {
+			in := s.inner()
+			in.tolerant = in.tolerant || tolerant && s.inFunction()
+			in.body(body)
+		}
+	}
+	switch terms := expr.Terms.(type) {
+	case *ast.Term:
+		s.term(terms)
+	case []*ast.Term:
+		if expr.IsEquality() {
+			s.unify(terms[1], terms[2])
+		} else {
+			s.call(expr.Operator(), terms[1:])
+		}
+	case *ast.Every:
+		keys, items := s.members(s.term(terms.Domain))
+		in := s.inner()
+		if terms.Key != nil {
+			in.match(terms.Key, keys)
+		}
+		in.match(terms.Value, items)
+		in.body(terms.Body)
+	case *ast.Not:
+		branches(true, terms.Body)
+	case *ast.LogicalOr:
+		branches(true, terms.Lhs, terms.Rhs)
+	case *ast.LogicalAnd:
+		branches(false, terms.Lhs, terms.Rhs)
+	}
+}
+
+func (s *scope) unify(left, right *ast.Term) {
+	a, leftIsArray := left.Value.(*ast.Array)
+	b, rightIsArray := right.Value.(*ast.Array)
+	switch {
+	case leftIsArray && rightIsArray && a.Len() == b.Len():
+		for i := range a.Len() {
+			s.unify(a.Elem(i), b.Elem(i))
+		}
+	case s.unbound(left):
+		s.match(left, s.term(right))
+	default:
+		s.match(right, s.term(left))
+	}
+}
+
+// match binds the pattern's new variables, and compares the rest of it with v.
+func (s *scope) match(pattern *ast.Term, v value) {
+	if !s.unbound(pattern) {
+		s.require(s.term(pattern), v)
+		return
+	}
+	switch p := pattern.Value.(type) {
+	case ast.Var:
+		s.vars[p] = v
+	case *ast.Array:
+		for i := range p.Len() {
+			s.match(p.Elem(i), s.index(v, s.term(ast.InternedTerm(i)), true))
+		}
+	case ast.Object:
+		p.Foreach(func(key, item *ast.Term) { s.match(item, s.index(v, s.term(key), true)) })
+	}
+}
+
+func (s *scope) term(t *ast.Term) value {
+	var entries []entry
+	switch v := t.Value.(type) {
+	case ast.String, ast.Number, ast.Boolean, ast.Null:
+		s.steps++
+		at := t.Location
+		if at == nil {
+			at = s.here
+		}
+		return value{id: v.String(), options: []option{literal{scalar: v, at: placeOf(at)}}}
+	case ast.Var:
+		if bound, ok := s.lookup(v); ok {
+			return bound
+		}
+		if t.Equal(ast.InputRootDocument) && !s.world.opaque {
+			return value{id: inputPath, direct: true, options: []option{&part{path: inputPath, schema: s.Schema}}}
+		}
+		return s.fresh()
+	case ast.Ref:
+		return s.ref(v)
+	case *ast.Array:
+		for i := range v.Len() {
+			entries = append(entries, entry{s.term(ast.InternedTerm(i)), s.term(v.Elem(i))})
+		}
+	case ast.Set:
+		v.Foreach(func(t *ast.Term) {
+			item := s.term(t)
+			entries = append(entries, entry{item, item})
+		})
+	case ast.Object:
+		v.Foreach(func(key, item *ast.Term) { entries = append(entries, entry{s.term(key), s.term(item)}) })
+	case *ast.ArrayComprehension:
+		in := s.inner()
+		in.body(v.Body)
+		entries = []entry{{s.fresh(), in.term(v.Term)}}
+	case *ast.SetComprehension:
+		in := s.inner()
+		in.body(v.Body)
+		item := in.term(v.Term)
+		entries = []entry{{item, item}}
+	case *ast.ObjectComprehension:
+		in := s.inner()
+		in.body(v.Body)
+		entries = []entry{{in.term(v.Key), in.term(v.Value)}}
+	default:
+		return s.fresh()
+	}
+	return s.collect(entries...)
+}
+
+func (s *scope) ref(ref ast.Ref) value {
+	var v value
+	rest := ref[1:]
+	if ref.HasPrefix(ast.DefaultRootRef) {
+		v, rest = s.document(ref)
+	} else {
+		v = s.term(ref[0])
+	}
+	for _, key := range rest {
+		if s.unbound(key) {
+			keys, items := s.members(v)
+			s.match(key, keys)
+			v = items
+		} else {
+			v = s.index(v, s.term(key), false)
+		}
+	}
+	return v
+}
+
+// document visits the rules that a reference to data may mean. It returns their
+// value, and the keys that the reference goes on to select from it.
+func (s *scope) document(ref ast.Ref) (value, ast.Ref) {
+	rules := s.Compiler.GetRulesDynamicWithOpts(ref, ast.RulesOptions{})
+	rules = slices.DeleteFunc(rules, func(r *ast.Rule) bool { return len(r.Head.Args) > 0 })
+	slices.SortFunc(rules, func(a, b *ast.Rule) int { return a.Location.Compare(b.Location) })
+	var path ast.Ref
+	var values []value
+	followed := len(rules) > 0 && !s.world.opaque
+	for i, rule := range rules {
+		v, ok := s.world.rules[rule]
+		if !ok {
+			v = s.define(rule, nil, false)
+			s.world.rules[rule] = v
+		}
+		values = append(values, v)
+		own := rule.Ref().GroundPrefix()
+		followed = followed && ref.HasPrefix(own) && (i == 0 || own.Equal(path))
+		path = own
+	}
+	if !followed {
+		return s.fresh(), ref[1:]
+	}
+	return s.either(values), ref[len(path):]
+}
+
+func (a *analysis) either(values []value) value {
+	if len(values) == 1 {
+		return values[0]
+	}
+	var options []option
+	for _, v := range values {
+		options = append(options, v.options...)
+	}
+	return a.fresh(options...)
+}
+
+// define visits one definition with its else branches, and returns what it gives.
+func (s *scope) define(rule *ast.Rule, args []value, tolerant bool) value {
+	var values []value
+	for branch := rule; branch != nil; branch = branch.Else {
+		in := s.enter(branch, s.world, s.here)
+		in.tolerant = tolerant
+		for i, arg := range args {
+			arg.direct = false
+			in.match(branch.Head.Args[i], arg)
+		}
+		in.body(branch.Body)
+		v := in.head(branch.Head)
+		if branch.Default || branch != rule {
+			v = v.asFallback()
+		}
+		values = append(values, v)
+	}
+	return s.either(values)
+}
+
+// head returns the document at the constant part of the rule's name.
+func (s *scope) head(h *ast.Head) value {
+	var v value
+	if h.RuleKind() == ast.MultiValue {
+		item := s.term(h.Key)
+		v = s.collect(entry{item, item})
+	} else {
+		v = s.term(h.Value)
+	}
+	name := h.Ref()
+	for _, key := range slices.Backward(name[len(name.GroundPrefix()):]) {
+		v = s.collect(entry{s.term(key), v})
+	}
+	return v
+}

@@ -1,0 +1,92 @@
+package policy
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/reins/reins/internal/inputflow"
+	"github.com/reins/reins/model"
+	"github.com/reins/reins/taskstate"
+)
+
+// followInput analyses the verdicts of the compiled files that are not foreign.
+func (p *Policy) followInput(foreign map[string]bool) inputflow.Report {
+	c := inputflow.Config{
+		Compiler: p.compiler, Schema: inputSchema().document, Points: inputSchema().points, Rules: rulesRoot, Foreign: foreign,
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.compiler.Modules)) {
+		for _, def := range p.compiler.Modules[name].Rules {
+			point, tagged := strings.CutPrefix(nameOf(def), taggedPrefix)
+			if !tagged || foreign[name] || !isPoint(point) || !def.Module.Package.Path.HasPrefix(rulesRoot) {
+				continue
+			}
+			c.Entries = append(c.Entries, inputflow.Entry{Point: point, Rule: def})
+		}
+	}
+	if len(c.Entries) == 0 {
+		return inputflow.Report{}
+	}
+	return inputflow.Analyse(c)
+}
+
+// checkFlow finds the mistakes in the user's rules that the type checker misses.
+// The built-in rules are left to a test, to keep start-up short.
+func (p *Policy) checkFlow(files []sourceFile, configs map[string]Rule, found *problems) {
+	builtin := map[string]bool{}
+	for _, f := range files {
+		builtin[f.Name] = f.Builtin
+	}
+	report := p.followInput(builtin)
+	found.addFindings(report.Errors)
+	(*problems)(&p.warnings).addFindings(report.Warnings)
+	p.toolUses = report.Tools
+	for _, r := range p.rules {
+		if r.mode != taskstate.Off {
+			r.addToolSettings(configs[r.name], &p.toolUses)
+		}
+	}
+}
+
+// addToolSettings notes the values of settings that are declared to name tools.
+// A default may name tools that only some agents have, and is left out.
+func (r *rule) addToolSettings(c Rule, uses *inputflow.ToolUses) {
+	if c.Settings == nil {
+		return
+	}
+	where := c.Source
+	if where == "" {
+		where = r.source
+	}
+	listOf := func(v any) []any {
+		if items, ok := v.([]any); ok {
+			return items
+		}
+		return []any{v}
+	}
+	for _, key := range slices.Sorted(maps.Keys(r.declared)) {
+		var d struct {
+			Format  string
+			Items   struct{ Format string }
+			Default any
+		}
+		if json.Unmarshal(r.declared[key], &d) != nil || d.Format != "tool" && d.Items.Format != "tool" {
+			continue
+		}
+		for _, item := range listOf(r.settings[key]) {
+			if name, ok := item.(string); ok && !slices.Contains(listOf(d.Default), item) {
+				uses.AddName(where+": rule "+r.name+": setting "+key, name)
+			}
+		}
+	}
+}
+
+// CheckTools warns of the tools that rules and settings name but that are not
+// among these, and of the arguments that rules read but their schemas lack. Each
+// warning has its file and line. Pass every tool that a run can offer.
+func (p *Policy) CheckTools(tools []model.Tool) []string {
+	var warnings problems
+	warnings.addFindings(p.toolUses.Check(tools))
+	return warnings
+}
