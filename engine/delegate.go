@@ -86,6 +86,7 @@ func (d *delegation) work(outcome func(Result) *event.Event) func(context.Contex
 		}
 		e.Usage, e.Cost = less(result.Usage, d.charged.Usage), max(0, result.Cost-d.charged.Cost)
 		in := child.facts()
+		e.ChildHead = result.Head
 		if e.Labels = in.Labels(); e.Type == event.ToolFinished {
 			e.Artifacts = slices.Clone(in.State.Artifacts)
 		}

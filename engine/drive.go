@@ -18,6 +18,11 @@ type driver struct {
 	cancel *Input
 }
 
+func (d *driver) request(cancel Input) {
+	d.cancel = &cancel
+	d.stop()
+}
+
 // Drive works on the run until it stops, and returns how it stopped. The error
 // is for a malfunction, such as a store that cannot be written.
 //
@@ -29,6 +34,9 @@ func (r *Run) Drive(ctx context.Context) (Result, error) {
 	if err := r.beginDriving(stop); err != nil {
 		return r.Result(), err
 	}
+	watching, stopWatching := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() { r.watchMailbox(watching) })
 	var err error
 	for err == nil && ctx.Err() == nil {
 		var work []Work
@@ -37,6 +45,8 @@ func (r *Run) Drive(ctx context.Context) (Result, error) {
 		}
 		err = r.performAll(ctx, work)
 	}
+	stopWatching()
+	watcher.Wait()
 	return r.endDriving(ctx, err)
 }
 

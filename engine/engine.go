@@ -12,6 +12,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"crypto"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -56,6 +57,8 @@ type Config struct {
 	Store  journal.Store
 	Limits Limits
 	Prices Prices
+	// SigningKey, an Ed25519 key, seals the record at every stop.
+	SigningKey crypto.Signer
 	// Secrets, such as the API key, are masked in every text before it is
 	// recorded. Those shorter than eight bytes are taken for placeholders.
 	Secrets []string
@@ -81,6 +84,8 @@ type Engine struct {
 	// setup is the event that records this configuration, less its time.
 	setup  event.Event
 	masker *strings.Replacer
+	// publicKey is that of the signing key, in hex.
+	publicKey string
 	// depth is 0 for the main agent, and auditor is nil without audits.
 	depth   int
 	auditor *Engine
@@ -111,6 +116,9 @@ func newEngine(c Config, depth int) (_ *Engine, err error) {
 		return nil, err
 	}
 	e := &Engine{config: c, masker: newMasker(c.Secrets), depth: depth}
+	if e.publicKey, err = event.KeyOf(c.SigningKey); err != nil {
+		return nil, err
+	}
 	setup := &event.Setup{
 		Model: describe(c.Model), Limits: c.Limits.recorded(), HoldText: c.Policy.MayWithholdAnswer(),
 		Program: c.Program != nil, TextProtocol: c.TextProtocol,

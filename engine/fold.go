@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/reins/reins/internal/event"
@@ -41,7 +42,9 @@ func Replay(ctx context.Context, store journal.Store, id string, observer func(E
 	if observer != nil {
 		f.narrator = &narrator{run: id}
 	}
-	if err := f.read(ctx, store, id, observer); err != nil {
+	if err := f.read(ctx, store, id, observer); errors.Is(err, ErrErased) && f.head.Seq == 0 {
+		return replayErased(ctx, store, id, observer)
+	} else if err != nil {
 		return Result{}, err
 	}
 	return f.result(id), nil
@@ -57,7 +60,9 @@ func (f *fold) read(ctx context.Context, store journal.Store, id string, observe
 			return fmt.Errorf("run %s: %w", id, err)
 		}
 		e, err := f.apply(id, record)
-		if err != nil {
+		if errors.Is(err, ErrErased) {
+			return fmt.Errorf("run %s: %w", id, err)
+		} else if err != nil {
 			return fmt.Errorf("run %s: record %d: %w", id, f.head.Seq+1, err)
 		}
 		if f.follower != nil {
@@ -82,6 +87,9 @@ func (f *fold) apply(id string, record journal.Record) (*event.Event, error) {
 	}
 	if err := journal.Check(id, f.head, record); err != nil {
 		return nil, err
+	}
+	if record.Erased() || e.Type == event.Erased {
+		return nil, ErrErased
 	}
 	if err := f.state.Apply(opaque.Wrap(e)); err != nil {
 		return nil, err

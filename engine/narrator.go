@@ -29,9 +29,11 @@ type narrator struct {
 func (n *narrator) tell(f *fold, e *event.Event, emit func(Event)) {
 	state := opaque.Open(f.state.Input()).State
 	base := Event{RunID: n.run, Seq: f.head.Seq, Time: e.Time, Step: e.Step}
-	switch told := n.describe(base, f, state, e); told.Kind {
+	switch told := n.describe(base, state, e); told.Kind {
 	case "":
 	case Stopped:
+		result := f.result(n.run)
+		told.Result, told.Text = &result, result.Answer
 		defer emit(told) // after the calls that the stop has closed
 	default:
 		emit(told)
@@ -65,7 +67,7 @@ func (n *narrator) call(c *facts.Call) *Call {
 }
 
 // describe returns an Event without a kind where there is nothing to tell.
-func (n *narrator) describe(told Event, f *fold, state *facts.State, e *event.Event) Event {
+func (n *narrator) describe(told Event, state *facts.State, e *event.Event) Event {
 	if i := slices.IndexFunc(state.Batch, func(c *facts.Call) bool { return c.ID == e.Call }); i >= 0 && e.Type != event.Stopped {
 		told.Call = n.call(state.Batch[i])
 	}
@@ -97,10 +99,12 @@ func (n *narrator) describe(told Event, f *fold, state *facts.State, e *event.Ev
 			told.Kind, told.Step, told.Text = StepBegan, step, "program"
 		}
 	case event.Replied, event.Steered, event.CancelRequested:
-		told.Kind, told.Input = Received, inputOf(e)
+		// A supplied result has yet to pass after_tool.
+		if told.Kind, told.Input = Received, inputOf(e); told.Input.Kind == Supply {
+			told.Input.Text = ""
+		}
 	case event.Stopped:
-		result := f.result(n.run)
-		told.Kind, told.Result, told.Text = Stopped, &result, result.Answer
+		told.Kind = Stopped
 	}
 	return told
 }
@@ -130,7 +134,7 @@ func (n *narrator) describeModel(told Event, e *event.Event) Event {
 
 func inputOf(e *event.Event) *Input {
 	p := cmp.Or(e.Person, &event.Person{})
-	in := &Input{Kind: InputKind(p.Act), Question: e.Question, Text: e.Text, Compact: e.Compact, By: p.By, Roles: slices.Clone(p.Roles), Authenticated: p.Authenticated}
+	in := &Input{Kind: InputKind(p.Act), Question: e.Question, Text: e.Text, Failed: e.Failed, Compact: e.Compact, By: p.By, Roles: slices.Clone(p.Roles), Authenticated: p.Authenticated}
 	switch {
 	case e.Type == event.CancelRequested:
 		in.Kind = Cancel

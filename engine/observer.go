@@ -29,6 +29,7 @@ const (
 	Audited     EventKind = "audited"      // Status is ok or error, and Text the finding
 	Finalizing  EventKind = "finalizing"   // a model is writing the closing answer
 	Received    EventKind = "received"     // Input
+	Erased      EventKind = "erased"       // Input says by whom; only in a replay
 	Stopped     EventKind = "stopped"      // Result; Text is the final answer
 
 	// The deltas are provisional and not recorded. There are none while a rule

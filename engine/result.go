@@ -40,6 +40,8 @@ type Result struct {
 	// later change to the records up to it.
 	Head string `json:"head"`
 
+	// Erased says that the content is gone, and with it every text here.
+	Erased bool `json:"erased,omitempty"`
 	// Parent is the id of the run that started this one, if any did.
 	Parent string `json:"parent,omitempty"`
 	// Goal is the message that began the run.

@@ -71,6 +71,17 @@ func (r *Run) Result() Result {
 	return r.result(r.id)
 }
 
+// Sync takes the run, reads what others have added, and records the requests that
+// were left for it. It starts nothing.
+func (r *Run) Sync(ctx context.Context) error {
+	return r.locked(func() error {
+		if err := r.takeOver(ctx); err != nil {
+			return err
+		}
+		return r.commit(ctx)
+	})
+}
+
 // Close lets go of a run that has not stopped, so that it can be opened
 // elsewhere. The run is neither cancelled nor changed.
 func (r *Run) Close() error {
@@ -126,13 +137,17 @@ func (r *Run) hold(ctx context.Context) (taken bool, err error) {
 }
 
 // takeOver is hold for a caller that is about to decide something. A run found
-// at work has been left by its last holder, which the record must show.
+// at work has been left by its last holder, which the record must show; and what
+// others have asked for meanwhile comes first.
 func (r *Run) takeOver(ctx context.Context) error {
 	taken, err := r.hold(ctx)
-	if err != nil || !taken || r.state.Status().Stopped() {
+	if err == nil && taken && !r.state.Status().Stopped() {
+		err = r.record(bare(event.Resumed))
+	}
+	if err != nil {
 		return err
 	}
-	return r.record(bare(event.Resumed))
+	return r.collect(ctx)
 }
 
 // configure records this engine's setup, unless the run is under it already.
@@ -163,12 +178,18 @@ func (r *Run) recordAt(e *event.Event, now time.Time) error {
 	if len(p.Records) == 0 {
 		p.After = r.head
 	}
+	if e.Type == event.Stopped {
+		e.Key = r.engine.publicKey
+	}
 	envelope, content, err := e.Encode()
 	record := journal.Link(r.id, r.head, envelope, content)
+	if err == nil && e.Key != "" {
+		record.Seal, err = journal.Seal(r.engine.config.SigningKey, r.id, record)
+	}
 	// Queued even so, for locked to see that the state is ahead of the store.
 	p.Records, r.head = append(p.Records, record), record.Head()
 	if err != nil {
-		return fmt.Errorf("run %s: encoding %s: %w", r.id, e.Type, err)
+		return fmt.Errorf("run %s: recording %s: %w", r.id, e.Type, err)
 	}
 	r.took(e)
 	p.Entry.Updated = e.Time

@@ -156,6 +156,7 @@ func (s *scenario) send(verb, text string) error {
 	kind, who, _ := strings.Cut(verb, "@")
 	person := strings.Split(who, ":")
 	in := engine.Input{Kind: engine.InputKind(kind), Text: text, By: person[0], Roles: person[1:]}
+	in.Text, in.Failed = strings.CutPrefix(text, "failed: ")
 	if text == "/compact" {
 		in.Text, in.Compact = "", true
 	}
@@ -171,7 +172,7 @@ func (s *scenario) drive() error {
 	for target, action := range s.hooks {
 		for action == "crash" {
 			for _, w := range must(s.run.Next(ctx)) {
-				if w.Call.Name == target || w.Kind == engine.CallModel && target == "model" {
+				if w.Kind == engine.RunTool && w.Call.Name == target || w.Kind == engine.CallModel && target == "model" {
 					delete(s.hooks, target)
 					s.printf("(crash)")
 					return s.run.Close()

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/journal"
 	"github.com/reins/reins/taskstate"
 )
 
@@ -20,6 +21,9 @@ const (
 	Approve InputKind = "approve"
 	Deny    InputKind = "deny"
 	Answer  InputKind = "answer"
+	// Supply replies to a question at the recovery point with what really came of
+	// the call: Text is its result, or with Failed its error.
+	Supply InputKind = "outcome"
 	// Message reaches the model at its next step. It reopens a stopped run, and
 	// begins a new turn in a completed one. Steer is a Message that only a run at
 	// work takes.
@@ -39,7 +43,8 @@ type Input struct {
 	// or with that of an earlier question, is rejected.
 	Question string `json:"question,omitempty"`
 	// Text is the answer or the message, or else the reason why.
-	Text string `json:"text,omitempty"`
+	Text   string `json:"text,omitempty"`
+	Failed bool   `json:"failed,omitempty"`
 	// Compact has the old steps summarised before the next one. With it, a Steer
 	// needs no text.
 	Compact bool `json:"compact,omitempty"`
@@ -56,12 +61,12 @@ var ErrRefused = errors.New("the reply was refused")
 
 // Send records an input durably; call [Run.Drive] afterwards to go on. It can be
 // called while Drive is at work: a cancel then makes Drive return, and is durable
-// by that time.
+// by that time. If another process holds the run, a cancel or a steer is left for
+// it, and the error is [ErrPosted].
 func (r *Run) Send(ctx context.Context, in Input) error {
 	return r.locked(func() error {
 		if in.Kind == Cancel && r.driver != nil {
-			r.driver.cancel = &in
-			r.driver.stop()
+			r.driver.request(in)
 			return nil
 		}
 		return r.send(ctx, in)
@@ -69,9 +74,20 @@ func (r *Run) Send(ctx context.Context, in Input) error {
 }
 
 func (r *Run) send(ctx context.Context, in Input) error {
-	if err := r.takeOver(ctx); err != nil {
+	wasCancelled := r.state.Status() == taskstate.Cancelled
+	if err := r.takeOver(ctx); errors.Is(err, journal.ErrBusy) {
+		return r.post(ctx, in, err)
+	} else if err != nil {
 		return err
 	}
+	if in.Kind == Cancel && !wasCancelled && r.state.Status() == taskstate.Cancelled {
+		return nil // by a request, which may be this very one
+	}
+	return r.take(ctx, in)
+}
+
+// take records an input to a run that is held.
+func (r *Run) take(ctx context.Context, in Input) error {
 	status := r.state.Status()
 	if in.Kind == Resume && !status.Stopped() {
 		if !in.Compact {
@@ -103,8 +119,8 @@ func (e *Engine) inputEvent(in Input, status taskstate.Status) (*event.Event, er
 	ev.Question, ev.Text, ev.Compact = in.Question, e.clean(in.Text), in.Compact
 	ev.Person = &event.Person{By: e.clean(in.By), Roles: e.cleanAll(in.Roles), Authenticated: in.Authenticated}
 	switch in.Kind {
-	case Approve, Deny, Answer:
-		ev.Person.Act = string(in.Kind)
+	case Approve, Deny, Answer, Supply:
+		ev.Person.Act, ev.Failed = string(in.Kind), in.Failed && in.Kind == Supply
 		if !status.Stopped() {
 			return nil, fmt.Errorf("it is %s and has no open question", status)
 		}

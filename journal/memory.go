@@ -16,6 +16,9 @@ type Memory struct {
 	runs     map[string]*memoryRun
 	leases   map[string]*memoryLease
 	policies map[string][]byte
+	// requests holds those of each run, and posted counts them all.
+	requests map[string][]Request
+	posted   int64
 }
 
 type memoryRun struct {
@@ -60,6 +63,13 @@ func (l *memoryLease) Append(_ context.Context, b Batch) error {
 		m.runs[l.run] = r
 	}
 	r.entry, r.records = b.Entry, append(r.records, b.Records...)
+	if b.Erase {
+		delete(m.requests, l.run)
+		r.records = slices.Clone(r.records) // a reader may be going through the old ones
+		for i := range r.records {
+			r.records[i].Content, r.records[i].Salt = nil, nil
+		}
+	}
 	for _, tag := range b.Tags {
 		r.tags[tag] = true
 	}
@@ -133,4 +143,34 @@ func (m *Memory) Policy(_ context.Context, digest string) ([]byte, error) {
 		return archive, nil
 	}
 	return nil, ErrNotFound
+}
+
+// Post implements [Mailbox].
+func (m *Memory) Post(_ context.Context, run string, body []byte) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.posted++; m.requests == nil {
+		m.requests = map[string][]Request{}
+	}
+	m.requests[run] = append(m.requests[run], Request{m.posted, body})
+	return nil
+}
+
+// Requests implements [Mailbox].
+func (m *Memory) Requests(_ context.Context, run string) ([]Request, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Clone(m.requests[run]), nil
+}
+
+// Drop implements [Mailbox].
+func (m *Memory) Drop(_ context.Context, id int64) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for run, requests := range m.requests {
+		if m.requests[run] = slices.DeleteFunc(requests, func(r Request) bool { return r.ID == id }); len(m.requests[run]) == 0 {
+			delete(m.requests, run)
+		}
+	}
+	return nil
 }

@@ -20,9 +20,15 @@
 // the hash of the record before, or zero for the first. Erasing drops content
 // and salt: the chain still checks, and the digest confirms no guess.
 //
+// A seal is the Ed25519 signature of
+//
+//	"reins/seal/1\n" ‖ run ‖ "\n" ‖ seq ‖ "\n" ‖ hash
+//
+// with the hash in hex.
+//
 // A chain alone shows accidents and careless edits. Whoever can write the store
-// can also cut a chain short or rebuild it, which only a head kept elsewhere
-// will show. Every later version of Reins reads format 1.
+// can also rebuild a chain, which a seal shows, or cut it back to an earlier seal,
+// which only a head kept elsewhere will show. Every later version of Reins reads format 1.
 package journal
 
 import (
@@ -55,6 +61,8 @@ type Record struct {
 	// erased.
 	Content, Salt []byte
 	Digest, Hash  Hash
+	// Seal is a signature from [Seal], or nil.
+	Seal []byte
 }
 
 // Head returns the head of the chain that ends with r.

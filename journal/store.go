@@ -47,6 +47,8 @@ type Batch struct {
 	Tags  []string
 	// Policies are archives by digest. One that the store has is left as it is.
 	Policies map[string][]byte
+	// Erase removes the content and salt of all the run's records, and its requests.
+	Erase bool
 }
 
 // Entry is a run's line in a store's index. The index serves listing, and is no
@@ -83,6 +85,26 @@ type Filter struct {
 type Archive interface {
 	// Policy returns the archive with this digest, or [ErrNotFound].
 	Policy(ctx context.Context, digest string) ([]byte, error)
+}
+
+// Purger is a [Store] in which erased content lingers until it is told to rid
+// itself of it.
+type Purger interface {
+	Purge(ctx context.Context) error
+}
+
+// Mailbox is a [Store] in which requests can be left for whoever holds a run.
+type Mailbox interface {
+	Post(ctx context.Context, run string, body []byte) error
+	// Requests returns those that have not been dropped, oldest first.
+	Requests(ctx context.Context, run string) ([]Request, error)
+	Drop(ctx context.Context, id int64) error
+}
+
+// Request is something left in a [Mailbox].
+type Request struct {
+	ID   int64
+	Body []byte
 }
 
 // Follower is shown the records of one run, in order.

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/reins/reins/internal/clip"
 	"github.com/reins/reins/internal/facts"
+	"github.com/reins/reins/internal/jsonvalue"
 	"github.com/reins/reins/internal/near"
 	"github.com/reins/reins/internal/opaque"
 	"github.com/reins/reins/taskstate"
@@ -35,14 +37,39 @@ func (p *Policy) Evaluator() *Evaluator { return &Evaluator{policy: p} }
 // does not fail: a rule that does gives blocked, with the reason
 // [taskstate.PolicyError].
 func (e *Evaluator) Decide(input taskstate.Input, now time.Time) []taskstate.Verdict {
+	return e.decide(opaque.Open(input), now, nil)
+}
+
+// Input returns the input of the decision that is due, as JSON, less the fields of
+// input.state that are named in omit.
+func (e *Evaluator) Input(input taskstate.Input, now time.Time, omit ...string) (json.RawMessage, error) {
+	wanted := reads{"now": true, "run": true}
 	in := opaque.Open(input)
+	for _, f := range slices.Concat(stateFields, pointFields[taskstate.Point(in.Point)]) {
+		name, ofState := strings.CutPrefix(f.name, "state.")
+		wanted[f.name] = !ofState || !slices.Contains(omit, name)
+	}
+	v, err := ast.JSON(e.input.build(in, now, wanted).Value)
+	if err != nil {
+		return nil, err
+	}
+	return jsonvalue.Marshal(v)
+}
+
+func (e *Evaluator) decide(in *facts.Input, now time.Time, skip []string) []taskstate.Verdict {
+	without := func(queries []query) []query {
+		if len(skip) == 0 {
+			return queries
+		}
+		return slices.DeleteFunc(slices.Clone(queries), func(q query) bool { return slices.Contains(skip, q.rule.name) })
+	}
 	point := taskstate.Point(in.Point)
 	var verdicts []taskstate.Verdict
 	if plan := e.policy.points[point]; plan != nil {
 		term := e.input.build(in, now, plan.reads)
 		// Observed rules have a deadline of their own, and cannot use up the time of
 		// those that count.
-		verdicts = append(e.policy.evaluate(plan.enforced, in, term), e.policy.evaluate(plan.observed, in, term)...)
+		verdicts = append(e.policy.evaluate(without(plan.enforced), in, term), e.policy.evaluate(without(plan.observed), in, term)...)
 	}
 	return e.policy.withAdvice(verdicts, in.Advice)
 }

@@ -10,8 +10,6 @@
 package policy
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"io/fs"
 	"slices"
@@ -98,34 +96,8 @@ func build(files []sourceFile, c Config) (_ *Policy, err error) {
 		return nil, err
 	}
 	p.findConstants()
-
-	a := archive{Files: files, Controller: p.controller, Rules: map[string]archivedRule{}}
-	for _, r := range p.rules {
-		a.Rules[r.name] = archivedRule{Mode: r.mode, Settings: r.settings}
-	}
-	if p.archive, err = jsonvalue.Marshal(a); err != nil {
-		return nil, err
-	}
-	sum := sha256.Sum256(p.archive)
-	p.digest = "sha256:" + hex.EncodeToString(sum[:])
-	return p, nil
+	return p, p.pack(files)
 }
-
-// archive is all that a policy's verdicts depend on.
-type archive struct {
-	Files      []sourceFile            `json:"files"`
-	Rules      map[string]archivedRule `json:"rules"`
-	Controller ControllerMode          `json:"controller,omitempty"`
-}
-
-type archivedRule struct {
-	Mode     taskstate.Mode `json:"mode"`
-	Settings map[string]any `json:"settings,omitempty"`
-}
-
-// Archive returns the policy's sources, modes and settings as JSON, and the
-// digest of that. The caller must not change the bytes.
-func (p *Policy) Archive() (digest string, archive []byte) { return p.digest, p.archive }
 
 // Warnings lists the mistakes that did not stop the policy from loading, each
 // with its file and line.

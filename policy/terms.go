@@ -109,6 +109,10 @@ func toolsTerm(configured *event.Event) *ast.Term {
 	return ast.NewTerm(tools)
 }
 
+func refusedTerm(r facts.RefusedReply) *ast.Term {
+	return personItems(r.Person, item("kind", text(r.Person.Act)), item("reasons", list(r.Reasons, text)), item("time", timestamp(r.Time)))
+}
+
 func errorTerm(e *model.Error) *ast.Term {
 	return ast.ObjectTerm(item("kind", text(string(e.Kind))), item("message", text(e.Message)), item("status", integer(e.Status)))
 }
@@ -173,5 +177,5 @@ func (b *inputBuilder) question(q *facts.Question) *ast.Term {
 		return ast.ObjectTerm(item("rule", text(a.Rule)), item("reason", text(a.Reason)), item("approver_role", text(a.ApproverRole)))
 	})
 	return ast.ObjectTerm(item("id", text(q.ID)), item("text", text(q.Text)), item("point", text(q.Point)),
-		item("call", b.call(q.Call)), item("asks", asks), item("time", timestamp(q.Time)))
+		item("call", b.call(q.Call)), item("asks", asks), item("refused", list(q.Refused, refusedTerm)), item("time", timestamp(q.Time)))
 }

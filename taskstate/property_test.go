@@ -156,7 +156,7 @@ func (w *wander) meddle() {
 	steer := of(event.Steered)
 	steer.Text = "mind the gap"
 	e := pick(w,
-		w.person(event.Approve, ""), w.person(event.Deny, ""), w.person(event.Answer, "words"),
+		w.person(event.Approve, ""), w.person(event.Deny, ""), w.person(event.Answer, "words"), w.person(event.Outcome, "it ran"),
 		w.person(event.Reopen, ""), w.person(event.Reopen, "more"), steer, w.randomSetup(),
 		of(event.Compacted), of(event.AuditStarted), of(event.ProgramStarted), childStop(WaitingUser),
 		of(event.Resumed), of(event.CancelRequested), of(event.Malfunctioned),

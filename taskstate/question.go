@@ -3,6 +3,7 @@ package taskstate
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/reins/reins/internal/event"
@@ -35,7 +36,7 @@ type question struct {
 // passedBy reports whether a reply of this kind lets the run past the question.
 // Words never approve a call, a result, an answer or a budget.
 func (q *question) passedBy(act string) bool {
-	return act == event.Approve || act == event.Answer && !Point(q.Point).hasItem() && Point(q.Point) != AtBudget
+	return act == event.Approve || act == event.Outcome || act == event.Answer && !Point(q.Point).hasItem() && Point(q.Point) != AtBudget
 }
 
 func (s *State) groundOf(p Point, v Verdict) ground {
@@ -89,7 +90,7 @@ func (s *State) onReplied(e *event.Event) (effect, error) {
 	}
 	derived := s.position()
 	switch act, q := e.Person.Act, s.question; {
-	case act != event.Approve && act != event.Deny && act != event.Answer && act != event.Reopen:
+	case !slices.Contains([]string{event.Approve, event.Deny, event.Answer, event.Outcome, event.Reopen}, act):
 		return effect{}, fmt.Errorf("replied: unknown act %q", act)
 	case q == nil && (act != event.Reopen || e.Question != ""):
 		return effect{}, fmt.Errorf("the run is %s and has no open question", s.status)
@@ -102,6 +103,8 @@ func (s *State) onReplied(e *event.Event) (effect, error) {
 		return effect{}, fmt.Errorf("the run waits on question %s: approve, deny or answer it", q.ID)
 	case e.Question != q.ID:
 		return effect{}, fmt.Errorf("the open question is %s, not %q", q.ID, e.Question)
+	case act == event.Outcome && Point(q.Point) != AtRecovery:
+		return effect{}, fmt.Errorf("question %s is not about a call with an unknown outcome: approve, deny or answer it", q.ID)
 	case act == event.Answer && blank(e.Text):
 		return effect{}, errors.New("the answer is empty")
 	default:
@@ -128,6 +131,13 @@ func (s *State) obeyOnReply(o outcome) {
 		s.abort(o.run)
 		return
 	case o.refusal != nil && o.run.Decision == Continue:
+		if q != nil {
+			refused := facts.RefusedReply{Person: *reply.Person, Time: reply.Time}
+			for _, v := range only(o.enforced, Refuse) {
+				refused.Reasons = addText(refused.Reasons, v.Reason)
+			}
+			q.Refused = append(q.Refused, refused)
+		}
 		s.stop = s.stopAgain(o.refusal.Message)
 		return
 	}
@@ -154,6 +164,10 @@ func (s *State) takeReplyOfPerson(reply *event.Event, q *question, goingOn bool)
 		if goingOn {
 			s.noteApproval(q, reply, true)
 			s.approve(q)
+		}
+	case event.Outcome:
+		if s.finish(q.call, reply); q.rest.Decision == Finalize {
+			s.end(AtRecovery, q.rest)
 		}
 	case event.Deny:
 		s.noteApproval(q, reply, false)

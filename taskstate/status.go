@@ -21,6 +21,11 @@ const (
 	Errored       Status = "error" // Reins or the code around it malfunctioned
 )
 
+// Statuses returns every status.
+func Statuses() []Status {
+	return []Status{Running, Continuing, Finalizing, Completed, WaitingUser, Blocked, AbortedSafety, Cancelled, Errored}
+}
+
 // transitions lists every legal change of status. Blocked is reached only
 // through Finalizing, so a blocked run always has an explanation.
 var transitions = map[Status][]Status{

@@ -53,7 +53,7 @@ func (f *follower) Record(r journal.Record, fresh bool) {
 	f.record, f.fresh = r, fresh
 	if e.Run != nil {
 		if f.agent = e.Run.Agent; e.Run.Parent != "" {
-			f.parent = spanID(e.Run.Parent, e.Run.ParentSeq, roleWork)
+			f.parent = event.SpanID(e.Run.Parent, e.Run.ParentSeq, roleWork)
 		}
 		f.traceID, _ = oteltrace.TraceIDFromHex(e.Run.TraceID)
 		f.sampled = f.traceID.IsValid() && f.tracer.samples(f.traceID)
@@ -112,7 +112,7 @@ func (f *follower) take(e *event.Event) {
 func (f *follower) begin(role, subject string, e *event.Event, parent oteltrace.SpanID) *span {
 	s := &span{
 		name: strings.TrimSpace(role + " " + subject), kind: oteltrace.SpanKindInternal,
-		id: spanID(f.run, f.record.Seq, role), parent: parent, start: e.Time,
+		id: event.SpanID(f.run, f.record.Seq, role), parent: parent, start: e.Time,
 	}
 	s.set(runID.String(f.run))
 	return s

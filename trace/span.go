@@ -2,8 +2,6 @@ package trace
 
 import (
 	"context"
-	"crypto/sha256"
-	"strconv"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -30,13 +28,6 @@ type spanEvent struct {
 	name       string
 	time       time.Time
 	attributes []attribute.KeyValue
-}
-
-// spanID derives the id of a span from the record that it begins at. One record
-// can begin spans of several roles.
-func spanID(run string, seq int64, role string) oteltrace.SpanID {
-	sum := sha256.Sum256([]byte("reins/span\n" + run + "\n" + strconv.FormatInt(seq, 10) + "\n" + role))
-	return oteltrace.SpanID(sum[:8])
 }
 
 // roleWork is the role of a span that a child run can hang under.

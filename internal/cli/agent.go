@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/reins/reins/engine"
+	"github.com/reins/reins/internal/config"
 	"github.com/reins/reins/internal/term"
 	"github.com/reins/reins/journal/sqlite"
 	"github.com/reins/reins/taskstate"
@@ -50,25 +51,13 @@ func (a *app) openAgent(ctx context.Context, flags *agentFlags, create bool) (*a
 		return nil, usageError(err)
 	}
 	g := &agent{app: a, flags: flags, servers: servers}
-	if g.store, err = openStore(ctx, c, create); err != nil {
-		_ = servers.Close()
-		return nil, err
-	}
-	settings.Store = g.store
-	if g.tracer, err = trace.FromEnv(ctx); err != nil {
-		a.warn("no trace will be sent: %v", err)
-	} else if g.tracer != nil {
-		settings.Tracer = g.tracer
-	}
 	if !flags.quiet && !a.json {
 		g.timeline = &timeline{out: a.stderr, paint: term.PainterFor(a.stderr), live: term.Is(a.stderr)}
 		settings.Observer = g.timeline.show
 	}
-	if g.engine, err = engine.New(settings); err != nil {
-		g.close()
-		return nil, usageError(err)
+	if err := g.open(ctx, c, &settings, create); err != nil {
+		return nil, err
 	}
-
 	for _, warning := range settings.Policy.Warnings() {
 		a.warn("%s", warning)
 	}
@@ -78,9 +67,38 @@ func (a *app) openAgent(ctx context.Context, flags *agentFlags, create bool) (*a
 	return g, nil
 }
 
+// open gives the agent its store, tracer and engine. After an error it is closed.
+func (g *agent) open(ctx context.Context, c *config.Config, settings *engine.Config, create bool) (err error) {
+	if g.store, err = openStore(ctx, c, create); err != nil {
+		g.close()
+		return err
+	}
+	settings.Store = g.store
+	if g.tracer, err = trace.FromEnv(ctx); err != nil {
+		g.warn("no trace will be sent: %v", err)
+	} else if g.tracer != nil {
+		settings.Tracer = g.tracer
+	}
+	if g.engine, err = engine.New(*settings); err != nil {
+		g.close()
+		return usageError(err)
+	}
+	return nil
+}
+
+func (g *agent) openRun(ctx context.Context, prefix string) (*engine.Run, error) {
+	id, err := findRun(ctx, g.store, prefix)
+	if err != nil {
+		return nil, err
+	}
+	return g.engine.Open(ctx, id)
+}
+
 func (g *agent) close() {
-	if err := g.servers.Close(); err != nil {
-		g.warn("closing the MCP servers: %v", err)
+	if g.servers != nil {
+		if err := g.servers.Close(); err != nil {
+			g.warn("closing the MCP servers: %v", err)
+		}
 	}
 	if g.tracer != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), flushTime)
@@ -89,8 +107,10 @@ func (g *agent) close() {
 			g.warn("the trace did not reach the collector (%v); check OTEL_EXPORTER_OTLP_ENDPOINT", err)
 		}
 	}
-	if err := g.store.Close(); err != nil {
-		g.warn("closing the store: %v", err)
+	if g.store != nil {
+		if err := g.store.Close(); err != nil {
+			g.warn("closing the store: %v", err)
+		}
 	}
 }
 

@@ -69,7 +69,8 @@ safety, 130 cancelled.`,
 	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
 	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml") // fails only for an unknown flag
 
-	root.AddCommand(a.initCommand(), a.runCommand(), a.resumeCommand(), a.runsCommand(), a.showCommand(), a.versionCommand())
+	root.AddCommand(a.initCommand(), a.runCommand(), a.resumeCommand(), a.runsCommand(), a.showCommand(), a.cancelCommand(),
+		a.exportCommand(), a.verifyCommand(), a.eraseCommand(), a.keygenCommand(), a.versionCommand())
 	return root
 }
 

@@ -81,7 +81,7 @@ func writeScaffold(configPath string) (written []string, err error) {
 		return nil, err
 	}
 	for _, path := range slices.Sorted(maps.Keys(files)) {
-		switch err := writeNew(path, files[path]); {
+		switch err := writeNew(path, files[path], 0o666); {
 		case err == nil:
 			written = append(written, path)
 		case !errors.Is(err, fs.ErrExist):
@@ -91,11 +91,11 @@ func writeScaffold(configPath string) (written []string, err error) {
 	return written, nil
 }
 
-func writeNew(path string, data []byte) error {
+func writeNew(path string, data []byte, mode fs.FileMode) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}

@@ -64,6 +64,9 @@ func outcome(r engine.Result) string {
 	if r.Status == taskstate.Completed && r.Partial {
 		text += ", partial"
 	}
+	if r.Erased {
+		text += ", erased"
+	}
 	switch {
 	case r.Rule != "":
 		return fmt.Sprintf("%s (%s: %s)", text, r.Rule, r.Reason)
@@ -116,6 +119,8 @@ var cures = map[model.ErrorKind]string{
 func (g *agent) nextMove(r engine.Result) string {
 	resume := g.resumeLine(r)
 	switch {
+	case r.Question != nil && r.Question.Point == taskstate.AtRecovery:
+		return fmt.Sprintf("find out what happened, then: %s --question %s --result TEXT (or --approve to run it again, or --deny)", resume, r.Question.ID)
 	case r.Question != nil:
 		return fmt.Sprintf("reply with: %s --question %s --approve (or --deny, or --answer TEXT)", resume, r.Question.ID)
 	case r.Status == taskstate.Cancelled, r.Status == taskstate.Errored:

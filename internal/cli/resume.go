@@ -11,9 +11,12 @@ import (
 
 type replyFlags struct {
 	approve, deny, answered, compact bool
-	answer, why, question            string
-	as                               string
-	roles                            []string
+	// supplied says that result is the outcome of a lost call.
+	supplied, failed      bool
+	result                string
+	answer, why, question string
+	as                    string
+	roles                 []string
 }
 
 func (a *app) resumeCommand() *cobra.Command {
@@ -39,8 +42,11 @@ shows what has changed.`,
 		ValidArgsFunction: a.completeRun,
 		RunE: action(func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
-			reply.answered = cmd.Flags().Changed("answer")
-			if (reply.question != "" || reply.why != "") && !reply.approve && !reply.deny && !reply.answered {
+			reply.answered, reply.supplied = cmd.Flags().Changed("answer"), cmd.Flags().Changed("result")
+			if reply.failed && !reply.supplied {
+				return usagef("--failed goes with --result, which says how the call failed")
+			}
+			if (reply.question != "" || reply.why != "") && !reply.approve && !reply.deny && !reply.answered && !reply.supplied {
 				return usagef("--question and --why go with a reply; add --approve, --deny or --answer")
 			}
 			g, err := a.openAgent(ctx, &flags, false)
@@ -49,11 +55,7 @@ shows what has changed.`,
 			}
 			defer g.close()
 			g.person = engine.Input{By: cmp.Or(reply.as, localUser()), Roles: reply.roles}
-			id, err := findRun(ctx, g.store, args[0])
-			if err != nil {
-				return err
-			}
-			run, err := g.engine.Open(ctx, id)
+			run, err := g.openRun(ctx, args[0])
 			if err != nil {
 				return err
 			}
@@ -75,11 +77,13 @@ shows what has changed.`,
 	f.StringVar(&reply.answer, "answer", "", "answer the question in words, or send a stopped run a message")
 	f.StringVar(&reply.why, "why", "", "the reason for approving or denying, for the record")
 	f.StringVar(&reply.question, "question", "", "fail unless the open question has this `id`")
+	f.StringVar(&reply.result, "result", "", "what really came of the call whose outcome is unknown")
+	f.BoolVar(&reply.failed, "failed", false, "with --result: the call failed")
 	f.BoolVar(&reply.compact, "compact", false, "summarise the old steps before the next one")
 	f.StringVar(&reply.as, "as", "", "your `name`, recorded as unauthenticated (default: your account)")
 	f.StringArrayVar(&reply.roles, "role", nil, "a `role` that you hold, recorded as unauthenticated; can be repeated")
-	cmd.MarkFlagsMutuallyExclusive("approve", "deny", "answer")
-	cmd.MarkFlagsMutuallyExclusive("why", "answer")
+	cmd.MarkFlagsMutuallyExclusive("approve", "deny", "answer", "result")
+	cmd.MarkFlagsMutuallyExclusive("why", "answer", "result")
 	return cmd
 }
 
@@ -92,6 +96,8 @@ func (f replyFlags) input(r engine.Result) (engine.Input, bool) {
 	switch {
 	case f.approve:
 		in.Kind = engine.Approve
+	case f.supplied:
+		in.Kind, in.Text, in.Failed = engine.Supply, f.result, f.failed
 	case f.deny:
 		in.Kind = engine.Deny
 	case f.answered && in.Question != "":

@@ -18,20 +18,26 @@ import (
 
 func (a *app) runsCommand() *cobra.Command {
 	var (
-		filter            journal.Filter
+		pick              selection
+		limit             int
 		idsOnly, children bool
 	)
 	cmd := &cobra.Command{
 		Use:   "runs",
 		Short: "List the recorded runs, the latest first",
 		Example: `  reins runs
-  reins runs -n 5 --json`,
+  reins runs --status waiting_user
+  reins runs --rule refund_limit --decision refuse --since 7d --json`,
 		Args: cobra.NoArgs,
 		RunE: action(func(cmd *cobra.Command, _ []string) error {
-			if filter.Limit < 0 {
+			if limit < 0 {
 				return usagef("--limit is negative; leave it out to list every run")
 			}
-			filter.Roots = !children
+			filter, err := pick.filter(time.Now())
+			if err != nil {
+				return usageError(err)
+			}
+			filter.Limit, filter.Roots = limit, !children
 			results, damaged, err := a.listRuns(cmd.Context(), filter)
 			if err != nil {
 				return err
@@ -39,7 +45,13 @@ func (a *app) runsCommand() *cobra.Command {
 			return errors.Join(a.printRuns(results, idsOnly), damaged)
 		}),
 	}
-	cmd.Flags().IntVarP(&filter.Limit, "limit", "n", 0, "list at most so many (default: all)")
+	cmd.Flags().IntVarP(&limit, "limit", "n", 0, "list at most so many (default: all)")
+	cmd.Flags().StringVar(&pick.status, "status", "", "runs with this `status`, such as waiting_user")
+	cmd.Flags().StringVar(&pick.rule, "rule", "", "runs in which this `rule` gave a verdict")
+	cmd.Flags().StringVar(&pick.decision, "decision", "", "runs in which this `decision` was enforced, such as refuse")
+	cmd.Flags().StringVar(&pick.user, "user", "", "runs for this `user`")
+	cmd.Flags().StringArrayVar(&pick.labels, "label", nil, "runs with this label, as `name[=value]`; can be repeated")
+	cmd.Flags().StringVar(&pick.since, "since", "", "runs with a record in this `age`, such as 7d, or since this date")
 	cmd.Flags().BoolVar(&children, "children", false, "list the runs of sub-agents and audits too")
 	cmd.Flags().BoolVarP(&idsOnly, "quiet", "q", false, "print only the ids")
 	return cmd

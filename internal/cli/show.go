@@ -27,15 +27,11 @@ is not shown.`,
 		ValidArgsFunction: a.completeRun,
 		RunE: action(func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
-			store, err := a.existingStore(ctx)
+			store, id, err := a.storedRun(ctx, args[0])
 			if err != nil {
 				return err
 			}
 			defer store.Close()
-			id, err := findRun(ctx, store, args[0])
-			if err != nil {
-				return err
-			}
 			if a.json {
 				var h history
 				if h.Result, err = engine.Replay(ctx, store, id, func(e engine.Event) { h.Events = append(h.Events, e) }); err != nil {

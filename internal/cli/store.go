@@ -73,6 +73,20 @@ func (a *app) existingStore(ctx context.Context) (*sqlite.Store, error) {
 	return openStore(ctx, c, false)
 }
 
+// storedRun opens the store, for the caller to close, and finds a run in it.
+func (a *app) storedRun(ctx context.Context, prefix string) (*sqlite.Store, string, error) {
+	store, err := a.existingStore(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	id, err := findRun(ctx, store, prefix)
+	if err != nil {
+		store.Close()
+		return nil, "", err
+	}
+	return store, id, nil
+}
+
 // findRun returns the id of the one run that is, or starts with, prefix.
 func findRun(ctx context.Context, store journal.Lister, prefix string) (string, error) {
 	entries, err := store.List(ctx, journal.Filter{Prefix: prefix})

@@ -103,6 +103,8 @@ func (t *timeline) show(e engine.Event) {
 		t.heading(e, "writing a closing answer")
 	case engine.Received:
 		t.received(e)
+	case engine.Erased:
+		t.heading(e, "content erased by "+e.Input.By)
 	case engine.Stopped:
 		t.stopped(e)
 	case engine.Summary:

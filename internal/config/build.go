@@ -34,6 +34,9 @@ func (c *Config) Engine(ctx context.Context) (engine.Config, io.Closer, error) {
 	if e.Policy, err = policy.Load(c.PolicyConfig()); err != nil {
 		return e, nil, err
 	}
+	if e.SigningKey, err = c.SigningKey(); err != nil {
+		return e, nil, err
+	}
 	if e.Model, err = c.buildModel(c.Model, "model"); err != nil {
 		return e, nil, err
 	}

@@ -34,6 +34,7 @@ type Config struct {
 	OutputSchema yamlfile.JSON `yaml:"output_schema"`
 	Policy       Policy        `yaml:"policy"`
 	Store        string        `yaml:"store"`
+	KeyFile      string        `yaml:"signing_key"`
 
 	// path is where the file is or would be, and doc is nil if it is not there.
 	path string

@@ -71,7 +71,7 @@ func (c *Config) protected(root string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	paths := append(sqlite.Files(store), c.path, c.resolve(".reins"), c.resolve(".env"),
+	paths := append(sqlite.Files(store), c.path, c.KeyPath(), c.KeyPath()+".pub", c.resolve(".reins"), c.resolve(".env"),
 		filepath.Join(root, DefaultFile), filepath.Join(root, ".reins"), filepath.Join(root, ".env"))
 	for _, path := range c.PolicyPaths() {
 		paths = append(paths, c.resolve(path))

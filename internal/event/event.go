@@ -46,6 +46,8 @@ const (
 	Steered         Type = "steered"
 	CancelRequested Type = "cancel_requested"
 	Malfunctioned   Type = "malfunctioned"
+	// Erased ends a chain whose content is gone. The state machine never sees it.
+	Erased Type = "erased"
 )
 
 // Event is one entry of a run's history. It is not changed once applied.
@@ -74,8 +76,12 @@ type Envelope struct {
 	How string `json:"how,omitempty"`
 	// Compact asks for the old steps to be summarised before the next one.
 	Compact bool `json:"compact,omitempty"`
-	// Labels are those that a child run has seen.
-	Labels []string `json:"labels,omitempty"`
+	// Key is the public key, in hex, that seals this record.
+	Key string `json:"key,omitempty"`
+	// ChildHead is the head at which a child run stopped, and Labels are those that it
+	// has seen.
+	ChildHead string   `json:"child_head,omitempty"`
+	Labels    []string `json:"labels,omitempty"`
 	// Usage and Cost are what this event alone spent.
 	Usage model.Usage `json:"usage,omitzero"`
 	Cost  float64     `json:"cost,omitempty"`
@@ -260,6 +266,8 @@ const (
 	Approve = "approve"
 	Deny    = "deny"
 	Answer  = "answer"
+	// Outcome supplies the result of a call that was lost.
+	Outcome = "outcome"
 	Reopen  = "reopen"
 )
 

@@ -1,8 +1,12 @@
 package event
 
 import (
+	"crypto"
+	"crypto/ed25519"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
+	"strconv"
 	"strings"
 )
 
@@ -10,6 +14,13 @@ import (
 func TraceID(run string) string {
 	sum := sha256.Sum256([]byte("reins/trace\n" + run))
 	return hex.EncodeToString(sum[:16])
+}
+
+// SpanID derives the id of a span from the record that it begins at. One record can
+// begin spans of several roles.
+func SpanID(run string, seq int64, role string) [8]byte {
+	sum := sha256.Sum256([]byte("reins/span\n" + run + "\n" + strconv.FormatInt(seq, 10) + "\n" + role))
+	return [8]byte(sum[:8])
 }
 
 // Plain returns s if it looks like an identifier, and else "". What a provider
@@ -24,6 +35,18 @@ func Plain(s string) string {
 		return ""
 	}
 	return s
+}
+
+// KeyOf returns a signer's public key as an envelope names it, and "" for nil.
+func KeyOf(signer crypto.Signer) (string, error) {
+	if signer == nil {
+		return "", nil
+	}
+	key, ok := signer.Public().(ed25519.PublicKey)
+	if !ok {
+		return "", errors.New("the signing key is not an Ed25519 key")
+	}
+	return hex.EncodeToString(key), nil
 }
 
 // Tag returns the index tag that says a run has this value of a field.
@@ -42,6 +65,9 @@ func (e *Envelope) Tags() []string {
 	}
 	for _, v := range e.Verdicts {
 		tags = append(tags, Tag("rule", v.Rule))
+	}
+	if e.Rule != "" {
+		tags = append(tags, Tag("rule", e.Rule))
 	}
 	if e.Reason != "" && e.Decision != "" {
 		tags = append(tags, Tag("decision", e.Decision))

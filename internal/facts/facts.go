@@ -214,7 +214,15 @@ type Question struct {
 	ID, Text, Point string
 	Call            *Call
 	Asks            []Ask
+	Refused         []RefusedReply
 	Time            time.Time
+}
+
+// RefusedReply is a reply to a question that rules turned down.
+type RefusedReply struct {
+	Person  event.Person
+	Reasons []string
+	Time    time.Time
 }
 
 // Ask is one rule's share of a question.

@@ -19,6 +19,7 @@ type Store interface {
 	journal.Store
 	journal.Lister
 	journal.Archive
+	journal.Mailbox
 }
 
 // Run checks a kind of store. open returns an empty one.
@@ -26,6 +27,7 @@ func Run(t *testing.T, open func(*testing.T) Store) {
 	for name, test := range map[string]func(*testing.T, Store){
 		"reads what it stored": readsBack, "one lease at a time": leases, "fences appends": fences,
 		"lists": lists, "archives": archives, "many runs at once": concurrent,
+		"keeps requests": mailbox, "erases": erases,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, open(t)) })
 	}
@@ -77,6 +79,7 @@ func readsBack(t *testing.T, s Store) {
 	}
 	first := Batch("a", journal.Head{}, `{"text":"héllo \u0000 ☃"}`, "")
 	second := Batch("a", first.Records[1].Head(), `{"b": 1,  "a": 2}`)
+	second.Records[0].Seal = []byte("seal")
 	check(t, errors.Join(l.Append(t.Context(), first), l.Append(t.Context(), second)))
 	for after, want := range map[int64][]journal.Record{0: slices.Concat(first.Records, second.Records), 2: second.Records, 3: nil} {
 		got, err := read(t, s, "a", after)
@@ -184,4 +187,34 @@ func concurrent(t *testing.T, s Store) {
 		})
 	}
 	wg.Wait()
+}
+
+func mailbox(t *testing.T, s Store) {
+	ctx := t.Context()
+	check(t, errors.Join(s.Post(ctx, "a", []byte("1")), s.Post(ctx, "b", []byte("2")), s.Post(ctx, "a", []byte("3"))))
+	for _, want := range []string{"1", "3"} {
+		requests, err := s.Requests(ctx, "a")
+		if err != nil || len(requests) == 0 || string(requests[0].Body) != want {
+			t.Fatalf("got %v, %v; want %s first", requests, err, want)
+		}
+		check(t, s.Drop(ctx, requests[0].ID))
+	}
+	if requests, err := s.Requests(ctx, "a"); len(requests) > 0 || err != nil {
+		t.Errorf("left: %v, %v", requests, err)
+	}
+}
+
+func erases(t *testing.T, s Store) {
+	ctx, l, first := t.Context(), Acquire(t, s, "a"), Batch("a", journal.Head{}, "{}")
+	last := Batch("a", first.Records[0].Head(), "")
+	last.Erase = true
+	check(t, errors.Join(Acquire(t, s, "b").Append(ctx, Batch("b", journal.Head{}, "{}")), s.Post(ctx, "a", []byte("words")),
+		l.Append(ctx, first), l.Append(ctx, last)))
+	erased, _ := read(t, s, "a", 0)
+	other, _ := read(t, s, "b", 0)
+	requests, _ := s.Requests(ctx, "a")
+	if len(erased) != 2 || !erased[0].Erased() || other[0].Erased() || len(requests) > 0 {
+		t.Fatalf("the erased run has %+v and %v, and the other %+v", erased, requests, other)
+	}
+	check(t, journal.Check("a", journal.Head{}, erased[0]))
 }

@@ -17,8 +17,8 @@ func (a *appendStatements) prepare(ctx context.Context, db *sql.DB) (err error) 
 	if err != nil {
 		return err
 	}
-	a.record, err = db.PrepareContext(ctx, `INSERT INTO records (run, seq, envelope, hash, digest, salt, content)
-		VALUES (?, ?, ?, ?, ?, ?, ?)`)
+	a.record, err = db.PrepareContext(ctx, `INSERT INTO records (run, seq, envelope, hash, seal, digest, salt, content)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?)`)
 	return err
 }
 
@@ -33,14 +33,22 @@ func (l *lease) Append(ctx context.Context, b journal.Batch) error {
 		}
 		insert := tx.StmtContext(ctx, l.store.appends.record)
 		for _, r := range b.Records {
-			var digest, salt, content any
+			var seal, digest, salt, content any
+			if r.Seal != nil {
+				seal = r.Seal
+			}
 			if r.Digest != (journal.Hash{}) {
 				digest = r.Digest[:]
 			}
 			if r.Content != nil {
 				salt, content = r.Salt, string(r.Content)
 			}
-			if _, err := insert.ExecContext(ctx, next.key, r.Seq, string(r.Envelope), r.Hash[:], digest, salt, content); err != nil {
+			if _, err := insert.ExecContext(ctx, next.key, r.Seq, string(r.Envelope), r.Hash[:], seal, digest, salt, content); err != nil {
+				return err
+			}
+		}
+		if b.Erase {
+			if err := next.erase(ctx, tx); err != nil {
 				return err
 			}
 		}

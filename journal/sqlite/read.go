@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"iter"
 	"strings"
 	"time"
@@ -21,11 +22,11 @@ func (s *Store) Read(ctx context.Context, run string, after int64) iter.Seq2[jou
 }
 
 func (s *Store) read(ctx context.Context, run string, after int64, yield func(journal.Record, error) bool) error {
-	var key int64
-	if err := s.reader.QueryRowContext(ctx, `SELECT key FROM runs WHERE id = ?`, run).Scan(&key); err != nil {
+	var key, last int64
+	if err := s.reader.QueryRowContext(ctx, `SELECT key, seq FROM runs WHERE id = ?`, run).Scan(&key, &last); err != nil {
 		return orNotFound(err)
 	}
-	rows, err := s.reader.QueryContext(ctx, `SELECT seq, envelope, hash, digest, salt, content
+	rows, err := s.reader.QueryContext(ctx, `SELECT seq, envelope, hash, seal, digest, salt, content
 		FROM records WHERE run = ? AND seq > ? ORDER BY seq`, key, after)
 	if err != nil {
 		return err
@@ -34,16 +35,19 @@ func (s *Store) read(ctx context.Context, run string, after int64, yield func(jo
 	for rows.Next() {
 		var r journal.Record
 		var hash, digest sql.RawBytes
-		if err := rows.Scan(&r.Seq, &r.Envelope, &hash, &digest, &r.Salt, &r.Content); err != nil {
+		if err := rows.Scan(&r.Seq, &r.Envelope, &hash, &r.Seal, &digest, &r.Salt, &r.Content); err != nil {
 			return err
 		}
 		copy(r.Hash[:], hash)
 		copy(r.Digest[:], digest)
-		if !yield(r, nil) {
+		if after = r.Seq; !yield(r, nil) {
 			return nil
 		}
 	}
-	return rows.Err()
+	if err := rows.Err(); err != nil || after >= last {
+		return err
+	}
+	return fmt.Errorf("the store has lost records %d to %d", after+1, last)
 }
 
 // List implements [journal.Lister].

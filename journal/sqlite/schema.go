@@ -36,6 +36,7 @@ CREATE TABLE records (
 	seq      INTEGER NOT NULL,
 	envelope TEXT NOT NULL,
 	hash     BLOB NOT NULL,
+	seal     BLOB,
 	digest   BLOB,
 	salt     BLOB,
 	content  TEXT,
@@ -47,6 +48,12 @@ CREATE TABLE tags (
 	run INTEGER NOT NULL REFERENCES runs,
 	PRIMARY KEY (tag, run)
 ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE requests (
+	id   INTEGER PRIMARY KEY AUTOINCREMENT,
+	run  TEXT NOT NULL,
+	body BLOB NOT NULL
+) STRICT;
 
 CREATE TABLE policies (
 	digest  TEXT PRIMARY KEY,

@@ -19,13 +19,14 @@ import (
 	_ "modernc.org/sqlite" // the driver, in pure Go
 )
 
-// Store is a [journal.Store], [journal.Lister] and [journal.Archive].
+// Store is a [journal.Store] with all the optional parts.
 type Store struct {
 	path string
 	// writer has one connection, so that this process's appends queue in Go
 	// instead of polling SQLite's lock.
 	writer, reader *sql.DB
 	appends        appendStatements
+	requests       *sql.Stmt
 }
 
 // Open opens the store at path. It creates the file and its folder, private to
@@ -51,6 +52,9 @@ func (s *Store) open(ctx context.Context, path string) (err error) {
 		return err
 	}
 	if err := s.migrate(ctx); err != nil {
+		return err
+	}
+	if s.requests, err = s.reader.PrepareContext(ctx, `SELECT id, body FROM requests WHERE run = ? ORDER BY id`); err != nil {
 		return err
 	}
 	return s.appends.prepare(ctx, s.writer)

@@ -1,0 +1,66 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/facts"
+	"github.com/reins/reins/journal"
+	"github.com/reins/reins/taskstate"
+)
+
+// ErrErased marks a run whose content has been erased. It can be replayed in
+// outline, and never goes on.
+var ErrErased = errors.New("its content has been erased")
+
+// replayErased tells what a run's envelopes still can.
+func replayErased(ctx context.Context, store journal.Store, id string, observer func(Event)) (Result, error) {
+	var head journal.Head
+	var started, erased *event.Event
+	stop, n := bare(event.Stopped), &narrator{run: id}
+	for record, err := range store.Read(ctx, id, 0) {
+		var e *event.Event
+		if err == nil {
+			e, err = event.Decode(record.Envelope, nil)
+		}
+		if err = cmp.Or(err, journal.Check(id, head, record)); err != nil {
+			return Result{}, fmt.Errorf("run %s: record %d: %w", id, head.Seq+1, err)
+		}
+		head, started = record.Head(), cmp.Or(started, e)
+		if started.Run == nil || e.Type == event.Configured && e.Setup == nil || n.configured == nil && head.Seq > 2 {
+			return Result{}, fmt.Errorf("run %s: its first records are missing", id)
+		}
+		told := Event{RunID: id, Seq: head.Seq, Time: e.Time, Step: e.Step}
+		if e.Call != "" {
+			told.Call = &Call{ID: e.Call, Name: e.Tool}
+		}
+		switch e.Type {
+		case event.ToolFinished:
+			if told.Kind, told.Status = CallEnded, facts.OK; e.Failed {
+				told.Status = facts.Error
+			}
+		case event.Stopped:
+			stop = e
+			told.Kind, told.Call, told.Result = Stopped, nil, new(resultOf(started, e, head.Hash.String()))
+		case event.Erased:
+			erased = e
+			told.Kind, told.Input = Erased, inputOf(e)
+		default:
+			told = n.describe(told, &facts.State{}, e)
+		}
+		if told.Kind != "" && observer != nil {
+			observer(told)
+		}
+	}
+	if erased == nil {
+		return Result{}, fmt.Errorf("run %s: content is missing, and no erasure is on the record", id)
+	}
+	result := resultOf(started, stop, head.Hash.String())
+	if result.Question, result.Erased = nil, true; erased.Status != stop.Status {
+		result.Status, result.Decision, result.Rule, result.Reason = taskstate.Status(erased.Status), "", "", ""
+	}
+	return result, nil
+}

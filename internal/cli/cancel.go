@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reins/reins/engine"
+	"github.com/reins/reins/journal"
+	"github.com/reins/reins/taskstate"
+)
+
+// cancelWait is how long a run's holder gets to stop it.
+const cancelWait = 10 * time.Second
+
+func (a *app) cancelCommand() *cobra.Command {
+	in := engine.Input{Kind: engine.Cancel}
+	cmd := &cobra.Command{
+		Use:   "cancel RUN",
+		Short: "Stop a run, also one that another process is working on",
+		Long: `Stop a run that is at work, waiting or blocked. Finished work is kept, a call that
+is cut off gets an unknown outcome, and "reins resume" takes the run up again.`,
+		Example:           `  reins cancel k3x9 --why "Wrong customer."`,
+		Args:              oneArgument("the run's id"),
+		ValidArgsFunction: a.completeRun,
+		RunE: action(func(cmd *cobra.Command, args []string) error {
+			in.By = cmp.Or(in.By, localUser())
+			result, err := a.cancel(cmd.Context(), args[0], in)
+			switch {
+			case err != nil:
+				return err
+			case result.Status != taskstate.Cancelled:
+				return usagef("run %s has already stopped as %s", result.RunID, result.Status)
+			case a.json:
+				return a.printJSON(result)
+			}
+			return a.print(fmt.Sprintf("cancelled · %s · run %s\n", totals(result), result.RunID))
+		}),
+	}
+	cmd.Flags().StringVar(&in.Text, "why", "", "the reason, for the record")
+	cmd.Flags().StringVar(&in.By, "as", "", "your `name`, recorded as unauthenticated (default: your account)")
+	return cmd
+}
+
+// cancel needs no model, tools or rules, so it works whatever is wrong with those.
+func (a *app) cancel(ctx context.Context, prefix string, in engine.Input) (engine.Result, error) {
+	c, err := a.loadConfig()
+	if err != nil {
+		return engine.Result{}, err
+	}
+	var settings engine.Config
+	if settings.SigningKey, err = c.SigningKey(); err != nil {
+		return engine.Result{}, usageError(err)
+	}
+	g := &agent{app: a}
+	if err := g.open(ctx, c, &settings, false); err != nil {
+		return engine.Result{}, err
+	}
+	defer g.close()
+	run, err := g.openRun(ctx, prefix)
+	if err != nil {
+		return engine.Result{}, err
+	}
+	defer run.Close()
+	switch err = run.Send(ctx, in); {
+	case errors.Is(err, engine.ErrPosted):
+		err = awaitStop(ctx, run)
+	case errors.Is(err, engine.ErrInput):
+		err = nil // it has stopped already, and the result says how
+	}
+	return run.Result(), err
+}
+
+// awaitStop waits for the holder to let go. Taking the run then reads how it stopped,
+// or records the cancel if the holder never got to it.
+func awaitStop(ctx context.Context, run *engine.Run) error {
+	for deadline := time.Now().Add(cancelWait); time.Now().Before(deadline) && ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
+		if err := run.Sync(ctx); !errors.Is(err, journal.ErrBusy) {
+			return err
+		}
+	}
+	return &exitError{
+		status: exitFailure, err: fmt.Errorf("the process that holds run %s has not stopped it yet", run.ID()),
+		hint: "the request stands, and no further call will start; if that process hangs, kill it",
+	}
+}

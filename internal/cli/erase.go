@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reins/reins/internal/evidence"
+	"github.com/reins/reins/journal"
+	"github.com/reins/reins/journal/sqlite"
+)
+
+// erasure is what "reins erase --json" prints.
+type erasure struct {
+	DryRun bool     `json:"dry_run"`
+	Runs   []string `json:"runs"`
+}
+
+func (a *app) eraseCommand() *cobra.Command {
+	var (
+		pick   selection
+		by     string
+		result = erasure{Runs: []string{}}
+	)
+	cmd := &cobra.Command{
+		Use:   "erase [RUN]",
+		Short: "Remove the content of runs for good",
+		Long: `Remove the prompts, arguments, results and messages of a run and its children from
+the store, for good. What happened stays on the record, with the erasure added: the
+chain still verifies, but decisions can no longer be derived, and the run cannot go
+on. User names, labels and approvers' names stay too. Exports and backups are not
+touched.
+
+Name one run, or pick runs with flags, all of which must match.`,
+		Example: `  reins erase k3x9
+  reins erase --older-than 90d --dry-run
+  reins erase --user u-17`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: a.completeRun,
+		RunE: action(func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			filter, err := eraseFilter(cmd, args, pick)
+			if err != nil {
+				return usageError(err)
+			}
+			c, err := a.loadConfig()
+			if err != nil {
+				return err
+			}
+			eraser := evidence.Eraser{By: cmp.Or(by, localUser())}
+			if eraser.Key, err = c.SigningKey(); err != nil {
+				return usageError(err)
+			}
+			store, err := openStore(ctx, c, false)
+			if err != nil {
+				return err
+			}
+			defer store.Close()
+			runs, err := runsToErase(ctx, store, args, filter)
+			if err != nil {
+				return err
+			}
+			err = result.carryOut(ctx, store, eraser, runs)
+			return errors.Join(err, a.printErasure(result))
+		}),
+	}
+	f := cmd.Flags()
+	f.StringVar(&pick.before, "older-than", "", "runs whose last record is older than this `age`, such as 90d, or this date")
+	f.StringVar(&pick.user, "user", "", "runs for this `user`")
+	f.StringArrayVar(&pick.labels, "label", nil, "runs with this label, as `name[=value]`; can be repeated")
+	f.BoolVar(&result.DryRun, "dry-run", false, "list the runs, and erase nothing")
+	f.StringVar(&by, "as", "", "your `name`, recorded as unauthenticated (default: your account)")
+	return cmd
+}
+
+func eraseFilter(cmd *cobra.Command, args []string, pick selection) (journal.Filter, error) {
+	// An unset shell variable must not widen an erasure.
+	changed := cmd.Flags().Changed
+	if changed("user") && pick.user == "" || changed("older-than") && pick.before == "" || slices.Contains(pick.labels, "") {
+		return journal.Filter{}, errors.New("a flag that picks runs is empty; give it a value, or leave it out")
+	}
+	if picked := changed("user") || changed("older-than") || changed("label"); picked == (len(args) > 0) {
+		return journal.Filter{}, errors.New("either name one run, or pick runs with --older-than, --user or --label")
+	}
+	filter, err := pick.filter(time.Now())
+	filter.Roots = true
+	return filter, err
+}
+
+func runsToErase(ctx context.Context, store journal.Lister, args []string, filter journal.Filter) (runs []string, err error) {
+	if len(args) > 0 {
+		id, err := findRun(ctx, store, args[0])
+		if root, _, isChild := strings.Cut(id, "."); isChild {
+			return nil, usagef("run %s is part of run %s, which holds its task and answer too; erase that one", id, root)
+		}
+		return []string{id}, err
+	}
+	entries, err := store.List(ctx, filter)
+	for _, e := range entries {
+		runs = append(runs, e.Run)
+	}
+	return runs, err
+}
+
+// carryOut goes on past a run that cannot be erased.
+func (e *erasure) carryOut(ctx context.Context, store *sqlite.Store, eraser evidence.Eraser, runs []string) (failed error) {
+	eraser.Store = store
+	for _, run := range runs {
+		var ids []string
+		var err error
+		if e.DryRun {
+			ids, err = evidence.Family(ctx, store, run)
+		} else {
+			ids, err = eraser.Erase(ctx, run)
+		}
+		e.Runs, failed = append(e.Runs, ids...), errors.Join(failed, err)
+	}
+	if e.DryRun || len(e.Runs) == 0 {
+		return failed
+	}
+	if err := store.Purge(ctx); err != nil {
+		return errors.Join(failed, fmt.Errorf("erased content may still be in the store's files: %w; erase the runs by id again to finish", err))
+	}
+	return failed
+}
+
+func (a *app) printErasure(e erasure) error {
+	if a.json {
+		return a.printJSON(e)
+	}
+	verb := "erased "
+	if e.DryRun {
+		verb = "would erase "
+	}
+	if len(e.Runs) == 0 {
+		a.note("no run was erased")
+		return nil
+	}
+	return a.print(verb + strings.Join(e.Runs, "\n"+verb) + "\n")
+}

@@ -1,0 +1,242 @@
+package evidence
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/ed25519"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/reins/reins/policy"
+)
+
+// maxLine is far more than a record under the default limits can take.
+const maxLine = 1 << 30
+
+// Expect is what is known of a run from outside its record.
+type Expect struct {
+	// Head is the hash of its last record, or empty.
+	Head string
+	// Keys are the public keys that are trusted to seal it.
+	Keys []ed25519.PublicKey
+}
+
+// Report is the result of a verification.
+type Report struct {
+	OK      bool   `json:"ok"`
+	Summary string `json:"summary"`
+	RunID   string `json:"run_id"`
+	Status  string `json:"status"`
+	Head    string `json:"head"`
+	// Failure is the first thing found wrong. The counts go up to it.
+	Failure *Failure `json:"failure"`
+
+	Runs      int `json:"runs"`
+	Records   int `json:"records"`
+	Decisions int `json:"decisions"`
+	Effects   int `json:"effects"`
+	Replies   int `json:"replies"`
+	Seals     int `json:"seals"`
+	// Policies are the digests of those that governed the runs.
+	Policies []string `json:"policies"`
+	Erased   bool     `json:"erased"`
+	// Unchecked says what verification could not establish.
+	Unchecked []string `json:"unchecked"`
+}
+
+// Failure says where verification failed, and why.
+type Failure struct {
+	Line   int    `json:"line,omitempty"`
+	Run    string `json:"run,omitempty"`
+	Record int64  `json:"record,omitempty"`
+	Why    string `json:"why"`
+}
+
+func (f *Failure) Error() string {
+	var where []string
+	if f.Line > 0 {
+		where = append(where, fmt.Sprintf("line %d", f.Line))
+	}
+	if f.Record > 0 {
+		where = append(where, fmt.Sprintf("record %d of run %s", f.Record, f.Run))
+	}
+	return strings.TrimPrefix(strings.Join(where, ", ")+": "+f.Why, ": ")
+}
+
+// verifier follows an export line by line, holding one run's state at a time.
+type verifier struct {
+	expect Expect
+	report Report
+
+	policies map[string]*policy.Policy
+	// announced is a policy whose line the next record must bear out.
+	announced string
+	// runs holds what is kept of each run, and current is the one being read.
+	runs    map[string]*runSummary
+	current *runCheck
+	// children holds what parents have said of the runs that they started.
+	children map[string]*childClaims
+	ended    bool
+}
+
+// Verify checks an export. It needs nothing else, and trusts nothing in it.
+func Verify(ctx context.Context, r io.Reader, expect Expect) Report {
+	v := &verifier{
+		expect: expect, report: Report{Policies: []string{}, Unchecked: []string{}},
+		policies: map[string]*policy.Policy{}, runs: map[string]*runSummary{}, children: map[string]*childClaims{},
+	}
+	if v.report.Failure = v.read(ctx, r); v.report.Failure == nil {
+		v.report.Failure = v.conclude()
+	}
+	switch r := &v.report; {
+	case r.Failure != nil:
+		r.Summary = r.Failure.Error()
+	case r.Erased:
+		r.OK, r.Summary = true, "chain intact, decisions not derivable"
+	default:
+		r.OK, r.Summary = true, "chain intact, decisions derived again and obeyed"
+	}
+	return v.report
+}
+
+// VerifyStored checks a run in a store, by way of its export.
+func VerifyStored(ctx context.Context, store Store, run string, expect Expect) Report {
+	r, w := io.Pipe()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		w.CloseWithError(Export(ctx, w, store, run))
+	}()
+	report := Verify(ctx, r, expect)
+	r.Close()
+	<-done
+	if f := report.Failure; f != nil {
+		f.Line = 0
+		report.Summary = f.Error()
+	}
+	return report
+}
+
+func (v *verifier) read(ctx context.Context, r io.Reader) *Failure {
+	// A shell on Windows saves what it is piped as UTF-16, with its own line ends.
+	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(encoding.Nop.NewDecoder())))
+	lines.Buffer(nil, maxLine)
+	n := 0
+	for lines.Scan() && ctx.Err() == nil {
+		if n++; len(lines.Bytes()) == 0 {
+			continue
+		}
+		l, err := readLine(bytes.Clone(lines.Bytes()))
+		if err == nil {
+			err = v.take(l)
+		}
+		if err != nil {
+			return &Failure{Line: n, Run: l.Run, Record: l.Seq, Why: err.Error()}
+		}
+	}
+	switch err := errors.Join(lines.Err(), ctx.Err()); {
+	case err != nil:
+		return &Failure{Why: err.Error()}
+	case !v.ended:
+		return &Failure{Line: n + 1, Why: "the export is cut short: it has no end line"}
+	}
+	return nil
+}
+
+func (v *verifier) take(l line) error {
+	switch first := v.report.RunID == ""; {
+	case first && (l.Type != headerLine || l.Run == ""):
+		return errors.New(`it is not the header that "reins export" writes`)
+	case first:
+		v.report.RunID = l.Run
+		return nil
+	case v.ended, l.Type == headerLine:
+		return errors.New("an export has one header and nothing after its end")
+	case l.Type == recordLine:
+		return v.takeRecord(l)
+	case v.announced != "":
+		return errors.New("no record uses the policy before it")
+	case l.Type == policyLine:
+		return v.takePolicy(l)
+	}
+	v.ended = true
+	if err := v.endRun(); err != nil {
+		return err
+	}
+	if !maps.EqualFunc(v.runs, l.Heads, func(r *runSummary, head string) bool { return r.head.Hash.String() == head }) || len(v.runs) == 0 {
+		return errors.New("the runs do not end at the heads that it lists: records are missing or added")
+	}
+	return nil
+}
+
+func (v *verifier) takePolicy(l line) (err error) {
+	if v.policies[l.Policy] != nil {
+		return errors.New("the policy is repeated")
+	}
+	if v.policies[l.Policy], err = policy.Restore(l.Policy, l.Archive); err != nil {
+		return fmt.Errorf("the archived policy: %w", err)
+	}
+	v.announced, v.report.Policies = l.Policy, append(v.report.Policies, l.Policy)
+	return nil
+}
+
+func (v *verifier) unchecked(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(v.report.Unchecked, text) {
+		v.report.Unchecked = append(v.report.Unchecked, text)
+	}
+}
+
+// conclude checks what only the whole export and the outside world can tell.
+func (v *verifier) conclude() *Failure {
+	for _, id := range slices.Sorted(maps.Keys(v.children)) {
+		if c := v.children[id]; len(c.stops) > 0 {
+			return &Failure{Run: c.parent, Record: c.stops[0].seq, Why: fmt.Sprintf("the export has no run %s with the stop that it reports", id)}
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(v.runs)) {
+		if f := v.checkLastSeal(id); f != nil {
+			return f
+		}
+	}
+	root := v.runs[v.report.RunID]
+	v.report.Head, v.report.Status = root.head.Hash.String(), root.status
+	switch {
+	case v.expect.Head == "":
+		v.unchecked("that this is all of the run, and no rebuilt or earlier copy: no head was given to compare with")
+	case root.expectedAt == 0:
+		return &Failure{Run: v.report.RunID, Record: root.head.Seq, Why: "neither it nor any record before it has the expected head"}
+	case root.expectedAt < root.lastWork:
+		return &Failure{Run: v.report.RunID, Record: root.expectedAt + 1, Why: "the run goes on past the expected head"}
+	case root.expectedAt < root.head.Seq:
+		v.unchecked("the erasure, which came after the expected head")
+	}
+	return nil
+}
+
+// checkLastSeal asks for a trusted seal on a run's last record, which covers all
+// before it. So earlier seals may be by keys that have been retired.
+func (v *verifier) checkLastSeal(id string) *Failure {
+	r := v.runs[id]
+	trusted := slices.ContainsFunc(v.expect.Keys, func(key ed25519.PublicKey) bool { return hex.EncodeToString(key) == r.key })
+	switch {
+	case len(v.expect.Keys) > 0 && r.key == "":
+		return &Failure{Run: id, Record: r.head.Seq, Why: "the run's last record has no seal, so the key vouches for none since the last that has"}
+	case len(v.expect.Keys) > 0 && !trusted:
+		return &Failure{Run: id, Record: r.head.Seq, Why: "it is sealed by another key, " + r.key}
+	case r.key == "":
+		v.unchecked("who wrote the record: it does not end with a seal")
+	case !trusted:
+		v.unchecked("who holds the key %s, which sealed the record: no public key was given", r.key)
+	}
+	return nil
+}

@@ -1,0 +1,107 @@
+package policy
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reins/reins/internal/jsonvalue"
+	"github.com/reins/reins/internal/opaque"
+	"github.com/reins/reins/taskstate"
+)
+
+// restoredTimeout is ample, since the machine that derives a decision again may be
+// far slower than the one that made it.
+const restoredTimeout = 30 * time.Second
+
+// archive is all that a policy's verdicts depend on.
+type archive struct {
+	Files      []sourceFile            `json:"files"`
+	Rules      map[string]archivedRule `json:"rules"`
+	Controller ControllerMode          `json:"controller,omitempty"`
+}
+
+type archivedRule struct {
+	Mode     taskstate.Mode  `json:"mode"`
+	Settings json.RawMessage `json:"settings"`
+}
+
+func (p *Policy) pack(files []sourceFile) (err error) {
+	a := archive{Files: files, Controller: p.controller, Rules: map[string]archivedRule{}}
+	for _, r := range p.Rules() {
+		a.Rules[r.Name] = archivedRule{Mode: r.Mode, Settings: r.Settings}
+	}
+	p.archive, err = jsonvalue.Marshal(a)
+	p.digest = digestOf(p.archive)
+	return err
+}
+
+func digestOf(archive []byte) string {
+	sum := sha256.Sum256(archive)
+	return "sha256:" + hex.EncodeToString(sum[:])
+}
+
+// Archive returns the policy's sources, modes and settings as JSON, and the
+// digest of that. The caller must not change the bytes.
+func (p *Policy) Archive() (digest string, archive []byte) { return p.digest, p.archive }
+
+// Restore returns the policy that an archive holds, with the built-in rules as they
+// were when it was made.
+func Restore(digest string, text []byte) (*Policy, error) {
+	var a archive
+	if digestOf(text) != digest {
+		return nil, fmt.Errorf("the archive does not have the digest %.80s", digest)
+	}
+	if err := json.Unmarshal(text, &a); err != nil {
+		return nil, err
+	}
+	c := Config{Rules: map[string]Rule{}, Controller: a.Controller, Timeout: restoredTimeout}
+	for name, r := range a.Rules {
+		c.Rules[name] = Rule{Mode: r.Mode, Settings: r.Settings}
+	}
+	p, err := build(a.Files, c)
+	if err != nil {
+		return nil, err
+	}
+	p.archive, p.digest = text, digest
+	return p, nil
+}
+
+// Confirm derives a decision again, and returns an error unless it gives the
+// recorded verdicts. That a rule ran out of time cannot be derived: Confirm takes
+// the record's word for it, and names such rules.
+func (e *Evaluator) Confirm(input taskstate.Input, now time.Time, recorded []taskstate.Verdict) (timedOut []string, err error) {
+	recorded = slices.DeleteFunc(slices.Clone(recorded), func(v taskstate.Verdict) bool {
+		r := e.policy.rule(v.Rule)
+		late := r != nil && v.Mode == r.mode && v.Decision == taskstate.Block && v.Reason == taskstate.PolicyError && strings.Contains(v.Message, timeoutText)
+		if late {
+			timedOut = append(timedOut, v.Rule)
+		}
+		return late
+	})
+	derived := e.decide(opaque.Open(input), now, timedOut)
+	for i := range max(len(recorded), len(derived)) {
+		was, is := describeVerdict(recorded, i), describeVerdict(derived, i)
+		if was != is {
+			return nil, fmt.Errorf("the record has %s, but the archived policy gives %s", was, is)
+		}
+		// The words of an evaluation error are OPA's, and may change with its version.
+		if a, b := recorded[i], derived[i]; a.Reason != taskstate.PolicyError &&
+			(a.Message != b.Message || a.Source != b.Source || a.ApproverRole != b.ApproverRole || !slices.Equal(a.Controls, b.Controls)) {
+			return nil, fmt.Errorf("the message, source, role or controls of %s are not those that the archived policy gives", was)
+		}
+	}
+	return timedOut, nil
+}
+
+func describeVerdict(verdicts []taskstate.Verdict, i int) string {
+	if i >= len(verdicts) {
+		return "no such verdict"
+	}
+	v := verdicts[i]
+	return fmt.Sprintf("%s by rule %s (%s, %s)", v.Decision, v.Rule, v.Reason, v.Mode)
+}
