@@ -59,7 +59,7 @@ func Restore(digest string, text []byte) (*Policy, error) {
 	if err := json.Unmarshal(text, &a); err != nil {
 		return nil, err
 	}
-	c := Config{Rules: map[string]Rule{}, Controller: a.Controller, Timeout: restoredTimeout}
+	c := Config{Rules: map[string]Rule{}, Controller: a.Controller, Timeout: restoredTimeout, archived: true}
 	for name, r := range a.Rules {
 		c.Rules[name] = Rule{Mode: r.Mode, Settings: r.Settings}
 	}

@@ -78,7 +78,10 @@ func (p *Policy) compile(files []sourceFile, c Config) error {
 	if err := found.err(); err != nil {
 		return err
 	}
-	p.checkFlow(files, c.Rules, &found)
+	// A later version may look harder, and an archived policy must still load.
+	if !c.archived {
+		p.checkFlow(files, c.Rules, &found)
+	}
 	if err := found.err(); err != nil {
 		return err
 	}

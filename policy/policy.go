@@ -42,6 +42,8 @@ type Config struct {
 	Controller ControllerMode
 	// Timeout bounds a decision; zero means [DefaultTimeout].
 	Timeout time.Duration
+
+	archived bool
 }
 
 // Rule configures one rule.

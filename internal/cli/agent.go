@@ -58,7 +58,7 @@ func (a *app) openAgent(ctx context.Context, flags *agentFlags, create bool) (*a
 	if err := g.open(ctx, c, &settings, create); err != nil {
 		return nil, err
 	}
-	for _, warning := range settings.Policy.Warnings() {
+	for _, warning := range append(settings.Policy.Warnings(), settings.Policy.CheckTools(g.engine.Tools())...) {
 		a.warn("%s", warning)
 	}
 	if c.Model.Script != "" && !flags.quiet {
