@@ -23,6 +23,10 @@ import (
 // maxLine is far more than a record under the default limits can take.
 const maxLine = 1 << 30
 
+// restore is a variable so that tests can spare themselves compiling one policy
+// thousands of times.
+var restore = policy.Restore
+
 // Expect is what is known of a run from outside its record.
 type Expect struct {
 	// Head is the hash of its last record, or empty.
@@ -183,7 +187,7 @@ func (v *verifier) takePolicy(l line) (err error) {
 	if v.policies[l.Policy] != nil {
 		return errors.New("the policy is repeated")
 	}
-	if v.policies[l.Policy], err = policy.Restore(l.Policy, l.Archive); err != nil {
+	if v.policies[l.Policy], err = restore(l.Policy, l.Archive); err != nil {
 		return fmt.Errorf("the archived policy: %w", err)
 	}
 	v.announced, v.report.Policies = l.Policy, append(v.report.Policies, l.Policy)
