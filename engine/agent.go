@@ -75,14 +75,14 @@ func (r *Run) agentWork(a taskstate.Action) func(context.Context) Outcome {
 		return func(context.Context) Outcome { return Outcome{event: gone} }
 	}
 	task, _ := c.Arguments["task"].(string)
-	d := r.delegate(t.agent, a.Child, task, c.Spent)
+	d := r.delegate(t.agent, a.Child, task, c.Spent, c.Use)
 	if c.Reply != nil {
 		d.reply = inputOf(c.Reply)
 		d.reply.Question = c.ChildQuestion
 	}
 	return d.work(func(result Result) *event.Event {
 		switch {
-		case result.Status == taskstate.Blocked:
+		case result.Status == taskstate.Blocked && result.Reason != taskstate.PolicyError:
 			return r.engine.toolEvent(Outcome{Err: fmt.Errorf("the agent was blocked (%s)", result.Reason), Result: tool.Result{Text: result.Answer}})
 		case result.Status != taskstate.Completed:
 			return childStopped(result)

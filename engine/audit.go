@@ -41,7 +41,8 @@ func (r *Run) auditWork(a taskstate.Action) func(context.Context) Outcome {
 	if len(s.Artifacts) > 0 {
 		goal = append(goal, fmt.Sprintf("The files that were written: %q", s.Artifacts))
 	}
-	d := r.delegate(r.engine.auditor, a.Child, strings.Join(goal, "\n\n"), event.Totals{})
+	d := r.delegate(r.engine.auditor, a.Child, strings.Join(goal, "\n\n"), s.AuditSpent, event.ChildUse{})
+	d.unattended = true
 	// The audit is no step of the run, and has its own few however many are left.
 	d.engine.setup.Setup.Limits.MaxSteps = r.engine.auditor.config.Limits.MaxSteps
 	return d.work(auditEvent)
@@ -49,11 +50,8 @@ func (r *Run) auditWork(a taskstate.Action) func(context.Context) Outcome {
 
 // auditEvent passes only what the auditor has plainly passed.
 func auditEvent(result Result) *event.Event {
-	switch result.Status {
-	case taskstate.AbortedSafety:
+	if result.Status == taskstate.AbortedSafety || result.Status == taskstate.Cancelled || result.Reason == taskstate.PolicyError {
 		return childStopped(result)
-	case taskstate.Cancelled:
-		return nil
 	}
 	var report struct {
 		Passed  bool   `json:"passed"`

@@ -24,18 +24,23 @@ type delegation struct {
 	reply *Input
 	// resume reopens the child in the name of whoever reopened the parent.
 	resume Input
+	// unattended says that the child's question is for no one.
+	unattended bool
 }
 
 // delegate readies a child run, which may exist already, from the run as it is now.
-func (r *Run) delegate(agent *Engine, id, goal string, charged event.Totals) *delegation {
+func (r *Run) delegate(agent *Engine, id, goal string, charged event.Totals, used event.ChildUse) *delegation {
 	in := r.facts()
 	run := *in.State.Started.Run
 	run.ID, run.Agent, run.Parent, run.ParentSeq, run.Seen = id, agent.config.Name, r.id, r.delegated, in.Labels()
+	if run.Counts = countsSince(in.Counts(), nil); agent == r.engine.auditor {
+		run.Counts = nil
+	}
 	started := bare(event.Started)
 	started.Run, started.Text, started.Context = &run, goal, in.State.Started.Context
 
 	child, setup := *agent, *agent.setup.Setup
-	setup.Limits = within(setup.Limits, in.State.Budget, charged)
+	setup.Limits = within(setup.Limits, in.State.Budget, charged, used)
 	child.setup.Setup = &setup
 	if child.config.Observer = nil; r.events.observer != nil {
 		child.config.Observer = func(e Event) {
@@ -50,9 +55,9 @@ func (r *Run) delegate(agent *Engine, id, goal string, charged event.Totals) *de
 
 // within cuts a child's limits down to what its parent has left. None becomes zero,
 // which would lift it.
-func within(l event.Limits, parent facts.Budget, charged event.Totals) event.Limits {
+func within(l event.Limits, parent facts.Budget, charged event.Totals, used event.ChildUse) event.Limits {
 	left := func(m facts.Meter) float64 { return max(m.Limit-m.Used, 0) }
-	l.MaxSteps = int(max(1, min(float64(l.MaxSteps), left(parent.Steps), math.MaxInt32)))
+	l.MaxSteps = int(max(1, min(float64(l.MaxSteps), left(parent.Steps)+float64(used.Steps), math.MaxInt32)))
 	if parent.Tokens.Limit > 0 {
 		l.MaxTokens = max(1, int(min(left(parent.Tokens), math.MaxInt32))+charged.Usage.TotalTokens)
 	}
@@ -60,19 +65,22 @@ func within(l event.Limits, parent facts.Budget, charged event.Totals) event.Lim
 		l.MaxCost = max(math.SmallestNonzeroFloat64, left(parent.Cost)+charged.Cost)
 	}
 	if parent.Duration.Limit > 0 {
-		l.MaxDurationMS = max(1, int64(left(parent.Duration)*1000))
+		l.MaxDurationMS = max(1, int64(left(parent.Duration)*1000)+used.ElapsedMS)
 	}
 	return l
 }
 
 // work returns the work of driving the child to its next stop. outcome turns that
-// stop into the parent's event, or into nil if there is nothing to record.
+// stop into the parent's event.
 func (d *delegation) work(outcome func(Result) *event.Event) func(context.Context) Outcome {
 	return func(ctx context.Context) Outcome {
 		child, err := d.open(context.WithoutCancel(ctx))
 		var result Result
 		if err == nil {
 			result, err = child.Drive(ctx)
+		}
+		if err == nil && result.Question != nil && d.unattended {
+			err = child.Send(context.WithoutCancel(ctx), Input{Kind: Cancel, Text: "No one can be asked in an audit."})
 		}
 		if err == nil && result.Status == taskstate.Errored {
 			err = errors.New(result.Message)
@@ -81,14 +89,19 @@ func (d *delegation) work(outcome func(Result) *event.Event) func(context.Contex
 			return Outcome{Err: malfunctionError{fmt.Errorf("agent %s: %w", d.engine.config.Name, err)}}
 		}
 		e := outcome(result)
-		if e == nil {
-			return Outcome{Unknown: true}
-		}
 		e.Usage, e.Cost = less(result.Usage, d.charged.Usage), max(0, result.Cost-d.charged.Cost)
 		in := child.facts()
 		e.ChildHead = result.Head
+		s := in.State
+		e.Use = &event.ChildUse{
+			Steps: result.Steps + s.ChildSteps, ElapsedMS: int64(s.Budget.Duration.Used * 1000),
+			Counts: countsSince(s.Counts, s.Started.Run.Counts), Unchecked: s.EditsSinceCheck > 0,
+		}
 		if e.Labels = in.Labels(); e.Type == event.ToolFinished {
-			e.Artifacts = slices.Clone(in.State.Artifacts)
+			e.Artifacts = slices.Clone(s.Artifacts)
+			if child.endedByReply {
+				e.ChildStop = childStopped(result).ChildStop
+			}
 		}
 		return Outcome{event: e}
 	}
@@ -105,13 +118,26 @@ func (d *delegation) open(ctx context.Context) (*Run, error) {
 	switch result := child.Result(); {
 	case d.reply != nil && result.Question != nil && result.Question.ID == d.reply.Question:
 		err = child.Send(ctx, *d.reply)
-	case result.Status == taskstate.Cancelled, result.Status == taskstate.Errored:
+	case result.Status == taskstate.Cancelled, result.Status == taskstate.Errored, result.Reason == taskstate.PolicyError:
 		return child, child.Send(ctx, d.resume)
 	}
 	if errors.Is(err, ErrRefused) {
 		err = nil // it still waits, and says why
 	}
 	return child, err
+}
+
+// countsSince returns how far counts exceed those before, for the tools where they do.
+func countsSince(counts, before map[string]int) (more map[string]int) {
+	for name, n := range counts {
+		if n > before[name] {
+			if more == nil {
+				more = map[string]int{}
+			}
+			more[name] = n - before[name]
+		}
+	}
+	return more
 }
 
 func less(u, v model.Usage) model.Usage {

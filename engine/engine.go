@@ -18,6 +18,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/reins/reins/internal/event"
@@ -25,6 +26,7 @@ import (
 	"github.com/reins/reins/journal"
 	"github.com/reins/reins/model"
 	"github.com/reins/reins/policy"
+	"github.com/reins/reins/taskstate"
 	"github.com/reins/reins/tool"
 )
 
@@ -123,6 +125,10 @@ func newEngine(c Config, depth int) (_ *Engine, err error) {
 		Model: describe(c.Model), Limits: c.Limits.recorded(), HoldText: c.Policy.MayWithholdAnswer(),
 		Program: c.Program != nil, TextProtocol: c.TextProtocol,
 	}
+	// A child's answer is a result to its parent.
+	setup.HoldText = setup.HoldText || depth > 0 && slices.ContainsFunc(c.Policy.Rules(), func(r policy.RuleInfo) bool {
+		return r.Mode == taskstate.Enforce && slices.Contains(r.Points, taskstate.AtAfterTool)
+	})
 	setup.Policy, _ = c.Policy.Archive()
 	if c.Policy.Controller() != "" {
 		if err := c.ControllerPrices.check(c.Limits); err != nil {

@@ -21,6 +21,8 @@ type fold struct {
 	delegated int64
 	// replier is whoever last replied to the run.
 	replier event.Person
+	// endedByReply says that the decision on that reply wrapped up or blocked the run.
+	endedByReply bool
 }
 
 // took is called with each event, once the head is its record.
@@ -30,6 +32,12 @@ func (f *fold) took(e *event.Event) {
 	}
 	if e.Type == event.Replied {
 		f.replier = *e.Person
+	}
+	if e.Type == event.Decided && taskstate.Point(e.Point) == taskstate.AtUserReply {
+		f.endedByReply = taskstate.Decision(e.Decision) == taskstate.Finalize || taskstate.Decision(e.Decision) == taskstate.Block
+	}
+	if e.Type == event.ToolFinished && e.ChildStop != nil {
+		f.endedByReply = true
 	}
 }
 
@@ -47,7 +55,7 @@ func Replay(ctx context.Context, store journal.Store, id string, observer func(E
 	} else if err != nil {
 		return Result{}, err
 	}
-	return f.result(id), nil
+	return f.shownResult(id), nil
 }
 
 // read folds the stored records that follow the head.

@@ -32,7 +32,7 @@ func (n *narrator) tell(f *fold, e *event.Event, emit func(Event)) {
 	switch told := n.describe(base, state, e); told.Kind {
 	case "":
 	case Stopped:
-		result := f.result(n.run)
+		result := f.shownResult(n.run)
 		told.Result, told.Text = &result, result.Answer
 		defer emit(told) // after the calls that the stop has closed
 	default:
@@ -116,13 +116,15 @@ func (n *narrator) describeModel(told Event, e *event.Event) Event {
 	switch started := e.Type == event.ModelStarted; {
 	case e.Purpose == model.ForFinalizer && started:
 		told.Kind = Finalizing
+	case e.Retry:
+		told.Kind = Retrying
 	case e.Purpose == model.ForSummary && !started:
-		told.Kind, told.Text, told.Usage = Compacted, "summary", e.Usage
+		if told.Kind, told.Text, told.Usage = Compacted, "summary", e.Usage; e.Failure != nil {
+			told.Text = "no summary came"
+		}
 	case e.Purpose != model.ForStep, started && e.Attempt > 1:
 	case started:
 		told.Kind = StepBegan
-	case e.Retry:
-		told.Kind = Retrying
 	default:
 		told.Kind, told.Usage, told.Calls = StepEnded, e.Usage, len(e.Calls)
 		if !n.configured.Setup.HoldText {

@@ -60,7 +60,7 @@ func (e *Engine) modelEvent(req model.Request, o Outcome) *event.Event {
 	if size > req.MaxBytes {
 		failure, reply = broken("the reply is longer than %d bytes", req.MaxBytes), model.Reply{}
 	}
-	reply, err := markup.Read(reply, e.config.TextProtocol && req.Purpose != model.ForController)
+	reply, err := markup.Read(reply, e.config.TextProtocol && req.Purpose != model.ForController, req.MaxCalls)
 	switch {
 	case failure != nil:
 	case err != nil:

@@ -104,7 +104,7 @@ func (p *strictProvider) stream(w http.ResponseWriter) {
 	for i := range calls {
 		c := &calls[i]
 		c.Index, c.ID = i, oneOf(p.dice, "", "call_1", fmt.Sprint("call_", p.roll(1000)))
-		c.Function.Name = oneOf(p.dice, "ok", "ok", "ok", "fail", "pay", "photo", "boom", "helper", "nothing")
+		c.Function.Name = oneOf(p.dice, "ok", "ok", "ok", "fail", "pay", "photo", "boom", "helper", "functions.no such tool")
 		c.Function.Arguments = oneOf(p.dice, `{"task": "t"}`, `{"n": `, "", `{"text": "line\n", "n": 1, "amount": 900}`,
 			fmt.Sprintf(`{"n": %d}`, p.roll(12)), fmt.Sprintf(`{"n": %d}`, p.roll(12)))
 	}

@@ -68,6 +68,16 @@ func (f *fold) result(id string) Result {
 	return resultOf(started, opaque.Open(f.state.Summary()), f.head.Hash.String())
 }
 
+// shownResult is result for anyone but a child's parent, whose rules may withhold
+// the child's answer.
+func (f *fold) shownResult(id string) Result {
+	r := f.result(id)
+	if r.Parent != "" && opaque.Open(f.state.Input()).State.Configured.Setup.HoldText {
+		r.Answer = ""
+	}
+	return r
+}
+
 func resultOf(started, stop *event.Event, head string) Result {
 	r := Result{
 		RunID: started.Run.ID, TraceID: started.Run.TraceID, Parent: started.Run.Parent, Goal: started.Text, Started: started.Time, Head: head,

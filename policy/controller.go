@@ -112,6 +112,10 @@ func (p *Policy) withAdvice(verdicts []taskstate.Verdict, advice *event.Event) [
 	if !usable {
 		return append(verdicts, taskstate.Verdict{Rule: controllerRule, Decision: taskstate.Continue, Reason: "unusable_reply", Mode: taskstate.Observe})
 	}
+	// These words would reach the user without passing before_answer.
+	if v.Decision != taskstate.Continue && p.MayWithholdAnswer() {
+		v.Message = ""
+	}
 	for i, other := range verdicts {
 		if p.controller == Decide && other.Mode == taskstate.Enforce && other.Reason != taskstate.PolicyError && p.rule(other.Rule).builtin {
 			verdicts[i].Mode = taskstate.Replaced

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/reins/reins/internal/event"
@@ -183,6 +184,7 @@ func (s *State) onStarted(e *event.Event) (effect, error) {
 	return effect{apply: func() {
 		s.facts.Started, s.facts.Counts = e, map[string]int{}
 		s.see(e.Run.Seen)
+		maps.Copy(s.facts.Counts, e.Run.Counts)
 		s.attempts = map[model.Purpose]int{}
 		s.calls = callLog{wireIDs: map[string]bool{}, artifacts: map[string]bool{}}
 		s.become(Running)

@@ -1,8 +1,10 @@
 package taskstate
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,15 +49,13 @@ func (s *State) openBatch(message model.Message, calls []model.Call, truncated b
 
 		signature.WriteString(c.Signature)
 
-		// Providers reject a history with unreadable arguments or a nameless
-		// call, even though they sent them.
+		// Providers reject a history with unreadable arguments or an odd name,
+		// even though they sent them.
 		asked.ID = c.wireID
 		if c.Unreadable != nil || len(c.Arguments) == 0 {
 			asked.Arguments = "{}"
 		}
-		if asked.Name == "" {
-			asked.Name = "unnamed"
-		}
+		asked.Name = wireName(asked.Name)
 		message.Calls = append(message.Calls, asked)
 	}
 	if signature.String() != s.calls.signature {
@@ -67,6 +67,12 @@ func (s *State) openBatch(message model.Message, calls []model.Call, truncated b
 	if truncated {
 		s.dropUnstarted(reasonTruncated, textTruncatedCall)
 	}
+}
+
+var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+
+func wireName(name string) string {
+	return cmp.Or(notInName.ReplaceAllString(name[:min(len(name), 64)], "_"), "unnamed")
 }
 
 func (s *State) newCall(index int, asked model.Call) *call {

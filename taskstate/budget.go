@@ -38,6 +38,7 @@ func (s *State) budget() facts.Budget {
 		return facts.Meter{Limit: limit * float64(1+grants), Used: used}
 	}
 	steps := meter(float64(l.MaxSteps), sp.stepGrants, float64(sp.steps))
+	steps.Limit = max(1, steps.Limit-float64(s.facts.ChildSteps))
 	return facts.Budget{
 		Steps:    steps,
 		Windows:  facts.Meter{Limit: math.Ceil(steps.Limit / float64(l.WindowSteps)), Used: float64(sp.windows)},
@@ -48,16 +49,19 @@ func (s *State) budget() facts.Budget {
 }
 
 // exhausted names a limit that has been reached, or none. The calls of a step
-// belong to it, so only tokens and cost can hold them back.
+// belong to it, so only tokens and cost can hold them back; but a sub-agent takes
+// steps and time of its own.
 func (s *State) exhausted() string {
+	next := s.first(facts.Pending)
+	stepsAhead := s.phase != phaseTools || next != nil && next.Tool != nil && next.Tool.Agent
 	switch b := s.budget(); {
-	case s.phase != phaseTools && b.Steps.Spent():
+	case stepsAhead && b.Steps.Spent():
 		return limitSteps
 	case b.Tokens.Spent():
 		return limitTokens
 	case b.Cost.Spent():
 		return limitCost
-	case s.phase != phaseTools && b.Duration.Spent():
+	case stepsAhead && b.Duration.Spent():
 		return limitDuration
 	}
 	return ""

@@ -17,14 +17,44 @@ func (s *State) childOf(c *call) string {
 	return s.facts.Started.Run.ID + "." + c.ID
 }
 
-func (s *State) auditID() string { return s.facts.Started.Run.ID + ".a" + strconv.Itoa(s.audits+1) }
+// auditID returns the id of the run that audits the proposed answer. Each answer has
+// its own, so that none passes on what was seen of other work.
+func (s *State) auditID() string { return s.facts.Started.Run.ID + ".a" + strconv.Itoa(s.answers) }
+
+// absorb takes in what a sub-agent has done since it last stopped.
+func (s *State) absorb(c *call, e *event.Event) {
+	s.see(e.Labels)
+	if c.Spent, c.Reply = c.Spent.With(e), nil; e.Use == nil {
+		return
+	}
+	s.facts.ChildSteps += e.Use.Steps - c.Use.Steps
+	for name, n := range e.Use.Counts {
+		s.facts.Counts[name] += n - c.Use.Counts[name]
+	}
+	c.Use = *e.Use
+}
+
+// finishChild has the calls that were admitted beside a sub-agent judged again, with
+// what it has seen and spent. If a person's reply ended it, that ends this turn too.
+func (s *State) finishChild(c *call, e *event.Event) {
+	if s.absorb(c, e); c.Use.Unchecked {
+		s.facts.EditsSinceCheck++
+	}
+	s.revokeCalls()
+	if stop := e.ChildStop; stop != nil {
+		v := Verdict{Decision: Finalize, Rule: stop.Rule, Reason: stop.Reason}
+		if Status(stop.Status) == Blocked {
+			v.Decision = Block
+		}
+		s.end(AtAfterTool, v)
+	}
+}
 
 func (s *State) onAudited(e *event.Event) (effect, error) {
 	derived, err := s.errandOutcome(e)
 	derived.Child = s.auditID()
 	return effect{derived: derived, apply: func() {
 		s.out, s.step.audit = nil, e
-		s.audits++
 		s.see(e.Labels)
 		if !s.reconsider() {
 			s.facts.Audits++
@@ -32,8 +62,8 @@ func (s *State) onAudited(e *event.Event) (effect, error) {
 	}}, err
 }
 
-// onChildStopped takes a child run's abort, question or cancel. Its call stays
-// open.
+// onChildStopped takes a child run's abort, question, cancel or policy error. Its
+// call stays open.
 func (s *State) onChildStopped(e *event.Event) (effect, error) {
 	var c *call
 	var derived event.Derived
@@ -51,16 +81,19 @@ func (s *State) onChildStopped(e *event.Event) (effect, error) {
 	switch {
 	case child == nil || derived.Child == "":
 		return effect{}, fmt.Errorf("%s: it is about no child run", e.Type)
-	case Status(child.Status) == AbortedSafety:
-	case c == nil, Status(child.Status) != Cancelled && (Status(child.Status) != WaitingUser || child.Question == ""):
+	case Status(child.Status) == AbortedSafety, Status(child.Status) == Cancelled, Status(child.Status) == Blocked:
+	case c == nil, Status(child.Status) != WaitingUser, child.Question == "":
 		return effect{}, fmt.Errorf("%s: a child's status %q is no such stop", e.Type, child.Status)
 	}
 	return effect{derived: derived, apply: func() {
-		s.see(e.Labels)
 		if c != nil {
-			c.Spent, c.Reply = c.Spent.With(e), nil
+			s.absorb(c, e)
+		} else {
+			s.out, s.facts.AuditSpent = nil, s.facts.AuditSpent.With(e)
 		}
 		switch Status(child.Status) {
+		case Blocked:
+			s.end(AtAfterTool, Verdict{Decision: Block, Rule: child.Rule, Reason: child.Reason, Message: e.Message})
 		case AbortedSafety:
 			s.abort(Verdict{Decision: Abort, Rule: child.Rule, Reason: child.Reason, Message: e.Message})
 		case WaitingUser:
@@ -88,11 +121,11 @@ func (s *State) passOn(q *question, reply *event.Event) {
 	s.become(Running)
 }
 
-// shelveChild keeps an ending run from taking up a sub-agent's work again.
+// shelveChild keeps a sub-agent from going on until its call has been judged again.
 func (s *State) shelveChild() {
 	for _, c := range s.running() {
 		if c.Tool.Agent {
-			c.Stage = facts.Lost
+			c.Stage = facts.Pending
 		}
 	}
 }

@@ -67,7 +67,7 @@ func (s *State) dueToSend() duty {
 	case over && h.CanShrink():
 		return duty{event: event.Compacted, how: event.ShrinkOld}
 	case (over || s.compact) && worthSummary():
-		return duty{event: event.ModelStarted, purpose: model.ForSummary}
+		return duty{event: event.ModelStarted, purpose: model.ForSummary, notBefore: s.step.retryAt}
 	case over && h.CanSqueeze():
 		return duty{event: event.Compacted, how: event.SqueezeRecent}
 	}
@@ -88,8 +88,15 @@ func (s *State) onCompacted(e *event.Event) (effect, error) {
 	}}, nil
 }
 
-func (s *State) takeSummary(summary string) {
-	s.history.Summarize(s.facts.Goal, summary)
-	s.step.fit.summarised, s.compact = true, false
-	s.reconsider()
+// takeSummary settles for an outline only when the prompt does not fit without.
+func (s *State) takeSummary(e *event.Event, again bool) {
+	defer s.reconsider()
+	if again {
+		s.retryAfter(e)
+		return
+	}
+	if room := s.room(); !blank(wholeText(e)) || room > 0 && s.sizes().Total() > room {
+		s.history.Summarize(s.facts.Goal, wholeText(e))
+	}
+	s.step.fit.summarised, s.step.retries, s.compact = true, 0, false
 }

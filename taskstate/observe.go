@@ -32,10 +32,12 @@ func (s *State) finish(c *call, e *event.Event) {
 	}
 	c.Stage, c.Observation = facts.Finished, s.observation(c, status, e.Text)
 	c.Observation.Images = e.Images
-	s.see(e.Labels)
-	if len(e.Artifacts) > 0 {
+	switch {
+	case c.Tool.Agent:
+		s.finishChild(c, e)
+	case len(e.Artifacts) > 0:
 		s.facts.EditsSinceCheck++
-	} else if !e.Failed && (c.Tool.Effect == "execute" || slices.Contains(c.Tool.Labels, checkLabel)) {
+	case !e.Failed && (c.Tool.Effect == "execute" || slices.Contains(c.Tool.Labels, checkLabel)):
 		s.facts.EditsSinceCheck = 0
 	}
 	for _, path := range e.Artifacts {

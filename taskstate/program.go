@@ -48,7 +48,7 @@ func (s *State) takeMove(e *event.Event) {
 		s.beginStep()
 		s.history.Add(model.Message{Role: model.RoleAssistant, Text: e.Text})
 		s.say(model.RoleAssistant, e.Text)
-		s.step.answer, s.carried = e.Text, ""
+		s.setAnswer(e.Text, "")
 		s.enter(phaseAnswer)
 	case e.Move.Candidates > 0:
 		s.beginStep()

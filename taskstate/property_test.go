@@ -104,15 +104,17 @@ func (w *wander) act() {
 	case RunTool:
 		e = pick(w, result(false), result(false), result(true), of(event.ToolLost))
 		if e.Images = pick(w, nil, []model.Image{{Data: []byte{1}}}); a.Child != "" && w.oneIn(2) {
-			e = childStop(pick(w, WaitingUser, WaitingUser, Cancelled, AbortedSafety))
+			e = childStop(pick(w, WaitingUser, WaitingUser, Cancelled, Blocked, AbortedSafety))
+		} else if a.Child != "" {
+			e.Use, e.ChildStop = &event.ChildUse{Steps: 1}, pick(w, nil, nil, childStop(Completed).ChildStop)
 		}
 	case RunProgram:
 		e.Move.Candidates, e.Move.Tools, e.Compact = pick(w, 0, 0, 2), pick(w, nil, []string{}, []string{"look"}), w.oneIn(4)
 		e.Calls, e.Text, e.Message = pick(w, nil, nil, reply("", "pay").Calls), pick(w, "", "", "mine"), pick(w, "", "again")
 		e.Prompt = pick(w, "", "for now")
 	case RunAudit:
-		if e.Failed = w.oneIn(2); w.oneIn(9) {
-			e = childStop(AbortedSafety)
+		if e.Failed = w.oneIn(2); w.oneIn(4) {
+			e = childStop(pick(w, AbortedSafety, Cancelled, Blocked))
 		}
 	}
 	if a.Work != "" {

@@ -226,6 +226,7 @@ func (s *State) reopen(words string) {
 		s.beginTurn(words)
 	case s.phase == phaseTools:
 		s.hear(words)
+		s.shelveChild()
 		s.dropUnstarted(reasonDropped, textAnswered)
 	default:
 		s.hear(words)

@@ -48,8 +48,7 @@ func (s *State) takeFailure(e *event.Event, again bool) {
 	case !again:
 		s.failStep(&model.Error{Kind: f.Kind, Message: e.Error, Status: f.Status})
 	case s.worthRetry(f):
-		s.step.retries++
-		s.step.retryAt = s.now.Add(s.backoff(e))
+		s.retryAfter(e)
 	case f.BadHistory:
 		*fit = fitting{resent: append(fit.resent, f.Kind), remedy: event.StrictForm}
 	case f.Kind == model.TooLarge && s.history.HasImages():
@@ -57,6 +56,11 @@ func (s *State) takeFailure(e *event.Event, again bool) {
 	default:
 		*fit = fitting{resent: append(fit.resent, f.Kind), rejected: s.sizes().Total()}
 	}
+}
+
+func (s *State) retryAfter(failed *event.Event) {
+	s.step.retries++
+	s.step.retryAt = s.now.Add(s.backoff(failed))
 }
 
 // backoff returns the wait before the next attempt: doubling, with a jitter

@@ -82,8 +82,8 @@ type State struct {
 	out *errand
 	// attempts counts, by purpose, the model calls that have an outcome.
 	attempts map[model.Purpose]int
-	// works, questions and audits count the ids given out.
-	works, questions, audits int
+	// works, questions and answers count those so far, to name them by.
+	works, questions, answers int
 
 	// advice is the outcome of the controller's call about the pending point.
 	advice *event.Event
@@ -158,7 +158,7 @@ func (s *State) say(role model.Role, text string) {
 // beginTurn starts the work on a goal.
 func (s *State) beginTurn(goal string) {
 	s.facts.Turn++
-	s.facts.Goal, s.facts.Blocker = goal, ""
+	s.facts.Goal, s.facts.Blocker, s.facts.ChildSteps = goal, "", 0
 	s.facts.Turnwise = facts.Turnwise{}
 	s.spent.turnSpending = turnSpending{windows: 1}
 	s.calls.turnStart = len(s.facts.Observations)

@@ -124,7 +124,8 @@ func (s *State) onModelOutcome(e *event.Event) (effect, error) {
 	if failed && e.Failure == nil || !failed && e.Response == nil {
 		return effect{}, fmt.Errorf("%s: it does not describe the outcome", e.Type)
 	}
-	derived.Retry = failed && derived.Purpose == model.ForStep && (s.worthRetry(e.Failure) || s.worthResend(e.Failure))
+	derived.Retry = failed && (derived.Purpose == model.ForStep && (s.worthRetry(e.Failure) || s.worthResend(e.Failure)) ||
+		derived.Purpose == model.ForSummary && s.worthRetry(e.Failure))
 	return effect{derived: derived, apply: func() {
 		s.out = nil
 		s.attempts[derived.Purpose]++
@@ -134,7 +135,7 @@ func (s *State) onModelOutcome(e *event.Event) (effect, error) {
 		case model.ForController:
 			s.advice = e
 		case model.ForSummary:
-			s.takeSummary(wholeText(e))
+			s.takeSummary(e, derived.Retry)
 		case model.ForCandidate:
 			s.takeCandidate(wholeText(e))
 		default:
@@ -204,9 +205,14 @@ func (s *State) withCarried(text string) string {
 	return s.carried + strings.TrimPrefix(text, s.carried)
 }
 
+func (s *State) setAnswer(answer, via string) {
+	s.answers++
+	s.step.answer, s.step.via, s.carried, s.facts.AuditSpent = answer, via, "", event.Totals{}
+}
+
 // propose puts an answer on its way to the program, the audit and before_answer.
 func (s *State) propose(answer, via string) {
-	s.step.answer, s.step.via, s.carried = answer, via, ""
+	s.setAnswer(answer, via)
 	if s.enter(phaseAnswer); s.facts.Configured.Setup.Program {
 		s.enter(phaseReview)
 	}

@@ -78,10 +78,11 @@ type Envelope struct {
 	Compact bool `json:"compact,omitempty"`
 	// Key is the public key, in hex, that seals this record.
 	Key string `json:"key,omitempty"`
-	// ChildHead is the head at which a child run stopped, and Labels are those that it
-	// has seen.
-	ChildHead string   `json:"child_head,omitempty"`
-	Labels    []string `json:"labels,omitempty"`
+	// ChildHead is the head at which a child run stopped, Use is what it has done up
+	// to there, and Labels are those that it has seen.
+	Use       *ChildUse `json:"use,omitempty"`
+	ChildHead string    `json:"child_head,omitempty"`
+	Labels    []string  `json:"labels,omitempty"`
 	// Usage and Cost are what this event alone spent.
 	Usage model.Usage `json:"usage,omitzero"`
 	Cost  float64     `json:"cost,omitempty"`
@@ -155,10 +156,11 @@ type Run struct {
 	User    string            `json:"user,omitempty"`
 	Labels  map[string]string `json:"labels,omitempty"`
 	// Parent is the run that started this one, at its record ParentSeq, and Seen
-	// the tool labels that it had seen by then.
-	Parent    string   `json:"parent,omitempty"`
-	ParentSeq int64    `json:"parent_seq,omitempty"`
-	Seen      []string `json:"seen,omitempty"`
+	// and Counts the labels and calls that it had by then.
+	Counts    map[string]int `json:"counts,omitempty"`
+	Parent    string         `json:"parent,omitempty"`
+	ParentSeq int64          `json:"parent_seq,omitempty"`
+	Seen      []string       `json:"seen,omitempty"`
 }
 
 // Setup is the lasting part of a run's configuration.
@@ -220,7 +222,16 @@ type Move struct {
 	Tools []string `json:"tools"`
 }
 
-// ChildStop is how a child run stopped short of its end.
+// ChildUse is what a child run and those below it have done in all.
+type ChildUse struct {
+	Steps     int            `json:"steps"`
+	ElapsedMS int64          `json:"elapsed_ms"`
+	Counts    map[string]int `json:"counts,omitempty"`
+	// Unchecked says that it left edits without a check.
+	Unchecked bool `json:"unchecked,omitempty"`
+}
+
+// ChildStop is a stop of a child run that its parent must follow.
 type ChildStop struct {
 	Status   string `json:"status"`
 	Rule     string `json:"rule,omitempty"`

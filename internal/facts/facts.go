@@ -68,6 +68,10 @@ type State struct {
 
 	// Offered are the tools that the model is shown.
 	Offered []model.Tool
+	// ChildSteps is what sub-agents have taken from the turn's limit on steps, and
+	// AuditSpent what the audit under way has been charged for.
+	ChildSteps int
+	AuditSpent event.Totals
 	// Unread counts the people's messages that the model has yet to get.
 	Unread int
 
@@ -159,6 +163,7 @@ type Call struct {
 	// For a sub-agent: what its run has been charged for so far, and the person's
 	// reply that it is yet to get, with the id of its own question.
 	Spent         event.Totals
+	Use           event.ChildUse
 	Reply         *event.Event
 	ChildQuestion string
 }

@@ -21,6 +21,10 @@ var readings = []struct {
 	{"<think>hm</think>\n\nYes.", false, `"Yes." "hm" []`},
 	{"hm\n</think>\nYes.", false, `"Yes." "hm" []`},
 	{"<think>never done", false, `"" "never done" []`},
+	{"It has a <think> tag.", false, `"It has a <think> tag." "" []`},
+	{"<final_answer>one ", true, `"one " "" []`},
+	{"two</final_answer>", true, `"two" "" []`},
+	{"<tool_call>" + look + " x</tool_call>", true, "a call must be JSON"},
 	{"a < b <thin <<think>x</think>", false, `"a < b <thin <" "x" []`},
 	{"Use `<think>` or\n~~~\n<think>\n</think>\n~~~", false, `"Use ` + "`<think>`" + ` or\n~~~\n<think>\n</think>\n~~~" "" []`},
 	{"<tool_call>x</tool_call>", false, `"<tool_call>x</tool_call>" "" []`},
@@ -41,7 +45,7 @@ var readings = []struct {
 
 func TestRead(t *testing.T) {
 	for _, c := range readings {
-		reply, err := Read(model.Reply{Text: c.text}, c.protocol)
+		reply, err := Read(model.Reply{Text: c.text}, c.protocol, 9)
 		var calls []string
 		for _, call := range reply.Calls {
 			calls = append(calls, call.Name, call.Arguments)
@@ -49,6 +53,14 @@ func TestRead(t *testing.T) {
 		got := fmt.Sprintf("%q %q %s", reply.Text, reply.Reasoning, calls)
 		if err != nil && !strings.Contains(err.Error(), c.want) || err == nil && got != c.want {
 			t.Errorf("%q: got %s, %v; want %s", c.text, got, err, c.want)
+		}
+	}
+}
+
+func TestReadStopsPastTheLimitOnCalls(t *testing.T) {
+	for _, text := range []string{strings.Repeat("<tool_call>"+look+"</tool_call>", 100_000), "<tool_calls>[" + strings.Repeat(look+",", 100_000) + look + "]</tool_calls>"} {
+		if reply, err := Read(model.Reply{Text: text}, true, 9); err != nil || len(reply.Calls) != 10 {
+			t.Errorf("%d calls, %v", len(reply.Calls), err)
 		}
 	}
 }
@@ -84,7 +96,7 @@ func FuzzTextProtocol(f *testing.F) {
 		f.Add(c.text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		reply, err := Read(model.Reply{Text: text}, true)
+		reply, err := Read(model.Reply{Text: text}, true, 9)
 		if err != nil || len(reply.Calls) == 0 {
 			return
 		}
@@ -94,7 +106,7 @@ func FuzzTextProtocol(f *testing.F) {
 			}
 		}
 		written := AsText(model.Request{Messages: []model.Message{{Role: model.RoleAssistant, Calls: reply.Calls}}})
-		again, err := Read(model.Reply{Text: written.Messages[0].Text}, true)
+		again, err := Read(model.Reply{Text: written.Messages[0].Text}, true, 9)
 		if err != nil || len(again.Calls) != len(reply.Calls) || again.Calls[0].Arguments != strings.TrimSpace(reply.Calls[0].Arguments) {
 			t.Errorf("%+v became %+v: %v", reply.Calls, again.Calls, err)
 		}

@@ -19,33 +19,48 @@ const (
 	markerBytes   = 100
 )
 
-func longResult(limit int) func(model.Message) bool {
-	return func(m model.Message) bool { return m.Role == model.RoleTool && len(m.Text) > limit+markerBytes }
-}
-
-func (h *History) clipResults(before, limit int) {
-	h.edit(func(i int, m *model.Message) {
-		if i < before && longResult(limit)(*m) {
-			m.Text = clip.Middle(m.Text, limit)
-		}
-	})
+func longResult(m model.Message) bool {
+	return m.Role == model.RoleTool && len(m.Text) > shrunkBytes+markerBytes
 }
 
 // CanShrink reports whether Shrink would change anything.
 func (h *History) CanShrink() bool {
-	return slices.ContainsFunc(h.conversation()[:h.stepStart(recentSteps)], longResult(shrunkBytes))
+	return slices.ContainsFunc(h.conversation()[:h.stepStart(recentSteps)], longResult)
 }
 
 // Shrink cuts the results of old steps down to their first and last lines.
-func (h *History) Shrink() { h.clipResults(h.stepStart(recentSteps), shrunkBytes) }
+func (h *History) Shrink() {
+	old := h.stepStart(recentSteps)
+	h.edit(func(i int, m *model.Message) {
+		if i < old && longResult(*m) {
+			m.Text = clip.Middle(m.Text, shrunkBytes)
+		}
+	})
+}
 
 // CanSqueeze reports whether Squeeze would change anything.
 func (h *History) CanSqueeze() bool {
-	return slices.ContainsFunc(h.conversation(), longResult(squeezedBytes))
+	return slices.ContainsFunc(h.conversation(), func(m model.Message) bool {
+		return m.Role != model.RoleUser && len(m.Text) > squeezedBytes+markerBytes || slices.ContainsFunc(m.Calls, longCall)
+	})
 }
 
-// Squeeze cuts recent results too, as a last resort.
-func (h *History) Squeeze() { h.clipResults(len(h.messages), squeezedBytes) }
+func longCall(c model.Call) bool { return len(c.Arguments) > squeezedBytes }
+
+// Squeeze cuts recent results too, and what the model itself wrote, as a last resort.
+func (h *History) Squeeze() {
+	h.edit(func(_ int, m *model.Message) {
+		if m.Role != model.RoleUser && len(m.Text) > squeezedBytes+markerBytes {
+			m.Text = clip.Middle(m.Text, squeezedBytes)
+		}
+		m.Calls = slices.Clone(m.Calls)
+		for i, c := range m.Calls {
+			if longCall(c) {
+				m.Calls[i].Arguments = fmt.Sprintf(`{"note":"%d bytes of arguments left out"}`, len(c.Arguments))
+			}
+		}
+	})
+}
 
 // old returns the messages that a summary would replace. They end where a step
 // begins, so a call and its result never part.
@@ -84,7 +99,10 @@ func (h *History) SummaryRequest(limit int) []model.Message {
 func transcript(messages []model.Message, width int) string {
 	var b strings.Builder
 	for _, m := range messages {
-		if m.Text != "" {
+		// What the user said is worth more than the rest.
+		if m.Role == model.RoleUser {
+			fmt.Fprintf(&b, "%s: %q\n", m.Role, clip.Middle(m.Text, squeezedBytes))
+		} else if m.Text != "" {
 			fmt.Fprintf(&b, "%s: %q\n", m.Role, clip.Middle(m.Text, width))
 		}
 		for _, c := range m.Calls {
@@ -102,7 +120,7 @@ func (h *History) Summarize(goal, summary string) {
 		return
 	}
 	if strings.TrimSpace(summary) == "" {
-		summary = clip.Middle(transcript(old, markerBytes), squeezedBytes)
+		summary = clip.Middle(transcript(old, markerBytes), max(squeezedBytes, h.OldBytes()/4))
 	}
 	start := []model.Message{{Role: model.RoleUser, Text: NotePrefix + "Earlier steps were replaced by this summary:\n" + summary}}
 	if slices.ContainsFunc(old, func(m model.Message) bool { return m.Role == model.RoleUser && strings.Contains(m.Text, goal) }) {

@@ -6,10 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/reins/reins/model"
 )
+
+var name = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 
 // Check rejects a conversation with an unpaired call or result, an empty
 // message, a repeated id, unreadable arguments, or the assistant's word last.
@@ -30,7 +33,7 @@ func Check(messages []model.Message) error {
 			return fmt.Errorf("message %d comes before the results of %q", i, open)
 		}
 		for _, c := range m.Calls {
-			if c.ID == "" || seen[c.ID] || c.Name == "" || !json.Valid([]byte(c.Arguments)) {
+			if c.ID == "" || seen[c.ID] || !name.MatchString(c.Name) || !json.Valid([]byte(c.Arguments)) {
 				return fmt.Errorf("message %d has a bad or repeated call: %+v", i, c)
 			}
 			seen[c.ID], open = true, append(open, c.ID)
