@@ -30,8 +30,8 @@ func parse(name, source string) (*ast.Module, error) {
 }
 
 // compile goes by stages, and reports every problem of the first stage that has
-// any.
-func (p *Policy) compile(files []sourceFile, c Config) error {
+// any. It returns the files that the policy needs.
+func (p *Policy) compile(files []sourceFile, c Config) ([]sourceFile, error) {
 	var found problems
 	modules := map[string]*ast.Module{}
 	for _, f := range files {
@@ -45,17 +45,20 @@ func (p *Policy) compile(files []sourceFile, c Config) error {
 		modules[f.Name] = m
 	}
 	if err := found.err(); err != nil {
-		return err
+		return nil, err
 	}
 
 	p.rules = findRules(files, modules, &found)
+	if !c.archived {
+		checkLibraryNames(files, modules, &found)
+	}
 	if err := found.err(); err != nil {
-		return err
+		return nil, err
 	}
 	checkNothingEmpty(c.Paths, files, p.rules, &found)
 	configure(p.rules, c.Rules, &found)
 	if err := found.err(); err != nil {
-		return err
+		return nil, err
 	}
 
 	for _, r := range p.rules {
@@ -68,6 +71,9 @@ func (p *Policy) compile(files []sourceFile, c Config) error {
 			tag(modules[name], r)
 		}
 	}
+	if !c.archived {
+		files = dropUnusedLibrary(files, modules)
+	}
 	for _, f := range files {
 		if m := modules[f.Name]; m != nil && !f.Builtin {
 			checkTimeZones(m, &found)
@@ -76,18 +82,18 @@ func (p *Policy) compile(files []sourceFile, c Config) error {
 	settings := settingsOf(p.rules, &found)
 	p.typeCheck(modules, settings, &found)
 	if err := found.err(); err != nil {
-		return err
+		return nil, err
 	}
 	// A later version may look harder, and an archived policy must still load.
 	if !c.archived {
 		p.checkFlow(files, c.Rules, &found)
 	}
 	if err := found.err(); err != nil {
-		return err
+		return nil, err
 	}
 	p.store = inmem.NewFromObjectWithOpts(map[string]any{"settings": settings}, inmem.OptReturnASTValuesOnRead(true))
 	p.plan()
-	return nil
+	return files, nil
 }
 
 func (p *Policy) typeCheck(modules map[string]*ast.Module, settings map[string]any, found *problems) {

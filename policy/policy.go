@@ -90,7 +90,7 @@ func build(files []sourceFile, c Config) (_ *Policy, err error) {
 	if p.timeout <= 0 {
 		p.timeout = DefaultTimeout
 	}
-	if err := p.compile(files, c); err != nil {
+	if files, err = p.compile(files, c); err != nil {
 		return nil, err
 	}
 

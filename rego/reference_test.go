@@ -34,11 +34,12 @@ func TestReference(t *testing.T) {
 	const path = "../docs/rules.md"
 	var page bytes.Buffer
 	page.WriteString("# Rule reference\n\n<!-- Made from rego/ by \"go test ./rego -update\". -->\n\n" +
-		"The built-in rules, then [the input](#input). Set a rule's mode and settings under\n" +
-		"`policy.rules.NAME`; [Writing rules](policy.md) explains points and decisions.\n")
+		"The built-in rules, [the library](#reinslib) and [the input](#input). Set a rule's mode and\n" +
+		"settings under `policy.rules.NAME`; [Writing rules](policy.md) explains points and decisions.\n")
 	for _, dir := range must(fs.ReadDir(rego.Files, "reins/rules")) {
 		writeRule(&page, dir.Name())
 	}
+	writeLibrary(&page)
 	writeInput(&page)
 	if *update {
 		if err := os.WriteFile(path, page.Bytes(), 0o644); err != nil {
@@ -114,6 +115,29 @@ func writeRule(page *bytes.Buffer, name string) {
 		s := custom.Settings[key]
 		fmt.Fprintf(page, "| `%s` | %s | `%s` | %s |\n", key, s.kind(), s.Default, s.Description)
 	}
+}
+
+func writeLibrary(page *bytes.Buffer) {
+	table := func(module *ast.Module) {
+		page.WriteString("\n\n| Name | |\n|---|---|\n")
+		for _, def := range module.Rules {
+			name := def.Head.Name.String()
+			if strings.HasPrefix(name, "_") {
+				continue
+			}
+			if len(def.Head.Args) > 0 {
+				name += def.Head.Args.String()
+			}
+			// A helper without METADATA stops the test here.
+			fmt.Fprintf(page, "| `lib.%s` | %s |\n", name, def.Annotations[0].Description)
+		}
+	}
+	library := parseFile("reins/lib/lib.rego")
+	fmt.Fprintf(page, "\n## reins.lib\n\n%s\n\n`import data.reins.lib`. [Source](../rego/reins/lib/lib.rego); [examples](workbench.md#the-library).",
+		library.Annotations[0].Description)
+	table(library)
+	page.WriteString("\n### For tests\n\n[Source](../rego/reins/lib/lib_mock.rego).")
+	table(parseFile("reins/lib/lib_mock.rego"))
 }
 
 func writeInput(page *bytes.Buffer) {

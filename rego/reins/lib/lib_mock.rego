@@ -1,0 +1,179 @@
+package reins.lib
+
+# METADATA
+# description: A [call](#call). Change any other field with `object.union`.
+mock_call(name, arguments) := {
+	"id": "call",
+	"index": 0,
+	"name": name,
+	"arguments": arguments,
+	"effect": "external",
+	"labels": [],
+	"idempotent": false,
+	"attempts": 0,
+	"admitted": false,
+	"shell": null,
+}
+
+# METADATA
+# description: A call that has been admitted in the batch being judged, for a history.
+mock_admitted(name, arguments) := object.union(mock_call(name, arguments), {"admitted": true})
+
+# METADATA
+# description: The [observation](#observation) of a call that succeeded. The result is text, or any other value as JSON.
+mock_observation(name, arguments, result) := {
+	"id": "call",
+	"name": name,
+	"arguments": arguments,
+	"status": "ok",
+	"result": _mock_text(result),
+	"json": _mock_json(_mock_text(result)),
+	"reason": "",
+	"withheld": false,
+	"effect": "external",
+	"labels": [],
+	"step": 1,
+	"turn": 1,
+	"time": _mock_now,
+}
+
+# METADATA
+# description: The observation of a call with the status `error`, `refused` or `unknown`.
+mock_outcome(name, arguments, status) := object.union(mock_observation(name, arguments, ""), {"status": status})
+
+# METADATA
+# description: A [message](#message) of the `user` or the `assistant`.
+mock_message(role, text) := {"role": role, "text": text, "step": 0, "turn": 1, "time": _mock_now}
+
+# METADATA
+# description: >-
+#   The input of `before_tool` for a call, after a history: a list of observations,
+#   messages and admitted calls, oldest first.
+mock_before_tool(name, arguments, history) := mock_input("before_tool", {
+	"call": call,
+	"batch": array.concat(admitted, [call]),
+	"state": {
+		"observations": [o | some o in history; o.status],
+		"messages": [m | some m in history; m.role],
+	},
+}) if {
+	earlier := [c | some c in history; c.admitted]
+	admitted := [object.union(c, {"id": sprintf("admitted%d", [i + 1]), "index": i}) | some i, c in earlier]
+	call := object.union(mock_call(name, arguments), {"index": count(earlier)})
+}
+
+# METADATA
+# description: >-
+#   The whole input of a point: the given fields, at any depth, over those of a run that
+#   has just begun. Observations, messages and calls may be partial too. Unless they are
+#   given, observations' ids, `batch`, and the state's `counts`, `labels`, `failures` and `goal`
+#   follow from the rest. The time is 2030-01-01T00:00:00Z.
+mock_input(point, fields) := object.union_n([base, fields, lists]) if {
+	observations := [_mock_observed(i, o) | some i, o in object.get(fields, ["state", "observations"], [])]
+	messages := [object.union(mock_message("user", ""), m) | some m in object.get(fields, ["state", "messages"], [])]
+	call := object.union(mock_call("tool", {}), object.get(fields, "call", {}))
+	batch := [object.union(mock_call("tool", {}), c) | some c in object.get(fields, "batch", [call])]
+	counted := array.concat(
+		[o | some o in observations; o.status != "refused"],
+		[c | some c in batch; c.admitted; c.id != call.id],
+	)
+	base := object.union(_mock_extras(fields)[point], {
+		"point": point,
+		"now": _mock_now,
+		"run": {"id": "run", "agent": "agent", "user": "", "parent": "", "labels": {}, "context": {}},
+		"state": object.union(_mock_state, {
+			"goal": array.concat([m.text | some m in messages; m.role == "user"], [""])[0],
+			"can_finalize": "ok" in {o.status | some o in observations},
+			"tools_run": count([o | some o in observations; o.status != "refused"]),
+			"failures": [o | some o in observations; o.status == "error"],
+			"counts": _mock_counts(counted, batch),
+			"labels": sort({label | some c in counted; some label in c.labels}),
+		}),
+	})
+	lists := object.union(
+		{"state": {"observations": observations, "messages": messages}},
+		{"batch": batch | point == "before_tool"},
+	)
+}
+
+_mock_now := "2030-01-01T00:00:00.000000Z"
+
+_mock_text(result) := result if is_string(result)
+
+_mock_text(result) := json.marshal(result) if not is_string(result)
+
+_mock_json(text) := json.unmarshal(text) if json.is_valid(text)
+
+_mock_json(text) := null if not json.is_valid(text)
+
+_mock_observed(i, given) := object.union(observation, {"id": id}) if {
+	result := object.get(given, "result", object.get(given, "json", ""))
+	observation := object.union(mock_observation("tool", {}, result), given)
+	id := object.get({"call": sprintf("c%d", [i + 1])}, observation.id, observation.id)
+}
+
+_mock_counts(counted, batch) := {name: count([c | some c in counted; c.name == name]) |
+	some name in {c.name | some c in array.concat(counted, batch)}
+}
+
+_mock_extras(fields) := {
+	"before_step": {},
+	"window": {},
+	"budget": {"exhausted": "steps"},
+	"before_tool": {"call": call, "text": "", "duplicates": 0},
+	"after_tool": {
+		"call": started,
+		"result": observation.result,
+		"observation": observation,
+	},
+	"tool_error": {"results": []},
+	"empty_reply": {"reasoning_only": false},
+	"model_error": {"error": {"kind": "server", "message": "", "status": 0}},
+	"before_answer": {"answer": "", "via": "", "audit": null, "partial": false},
+	"recovery": {"call": started},
+	"user_reply": {
+		"reply": {"kind": "reopen", "text": "", "lets_through": false, "by": "", "roles": [], "authenticated": false},
+		"question": null,
+	},
+} if {
+	call := object.union(mock_call("tool", {}), object.get(fields, "call", {}))
+	started := object.union(call, {"attempts": 1, "admitted": true})
+	result := object.get(fields, "result", object.get(fields, ["observation", "result"], ""))
+	observation := object.union(
+		mock_observation(call.name, call.arguments, result),
+		object.filter(call, ["id", "effect", "labels"]),
+	)
+}
+
+_mock_state := {
+	"status": "running",
+	"phase": "before_step",
+	"turn": 1,
+	"blocker": "",
+	"decision": "",
+	"risk_gate": false,
+	"open_questions": [],
+	"artifacts": [],
+	"budget": {
+		"steps": {"limit": 80, "used": 0},
+		"windows": {"limit": 8, "used": 1},
+		"tokens": {"limit": 0, "used": 0},
+		"cost": {"limit": 0, "used": 0},
+		"duration": {"limit": 0, "used": 0},
+	},
+	"last_tool_results": [],
+	"approvals": [],
+	"identical_batches": 0,
+	"same_results": 0,
+	"stale_batches": 0,
+	"cycle": {"length": 0, "batches": 0, "tools": []},
+	"tallies": {},
+	"errors_in_row": 0,
+	"model_errors_in_row": 0,
+	"edits_since_check": 0,
+	"audits": 0,
+	"unread_messages": 0,
+	"unfinished": [],
+	"tools": {},
+	"enforced": {},
+}
