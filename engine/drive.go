@@ -63,20 +63,26 @@ func (r *Run) beginDriving(stop context.CancelFunc) error {
 	return nil
 }
 
+var errUnreported = errors.New("the outcome of another call could not be recorded")
+
 // performAll reports each piece as soon as it is done, and stops the rest if one
 // cannot be reported.
 func (r *Run) performAll(ctx context.Context, work []Work) error {
 	if len(work) == 1 {
-		return r.Report(context.WithoutCancel(ctx), work[0].ID, r.Perform(ctx, work[0]))
+		o := r.Perform(ctx, work[0])
+		if o.Err != nil && errors.Is(context.Cause(ctx), errUnreported) {
+			return nil // a failure of our own making; the call stays open for recovery
+		}
+		return r.Report(context.WithoutCancel(ctx), work[0].ID, o)
 	}
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 	errs := make([]error, len(work))
 	var wg sync.WaitGroup
 	for i, w := range work {
 		wg.Go(func() {
 			if errs[i] = r.performAll(ctx, []Work{w}); errs[i] != nil {
-				stop()
+				stop(errUnreported)
 			}
 		})
 	}
@@ -103,6 +109,7 @@ func (r *Run) endDriving(ctx context.Context, err error) (Result, error) {
 		return errors.Join(cancelErr, r.release())
 	}))
 	if err != nil {
+		result = r.Result() // without what was applied and could not be stored
 		result.Status, result.Message = taskstate.Errored, err.Error()
 	}
 	if cleanup := r.engine.config.Cleanup; cleanup != nil {
