@@ -19,6 +19,9 @@ import (
 // descendant that escaped can keep them open that long.
 const drainTime = 2 * time.Second
 
+// smallestPipe is how many bytes a pipe takes without a reader, on every system.
+const smallestPipe = 4096
+
 // Command is a program to run for a tool call.
 type Command struct {
 	// Args are the program's path and its arguments.
@@ -58,6 +61,12 @@ func Run(ctx context.Context, c Command) (string, error) {
 	if c.Combined {
 		cmd.Stderr = stdout.w
 	}
+	// A child whose parent is killed reads an end of input, and has a moment to act
+	// on it. So what any pipe holds is there before the child is.
+	ahead, err := stdin.w.Write(c.Stdin[:min(len(c.Stdin), smallestPipe)])
+	if err != nil {
+		return "", startError(err)
+	}
 	process, err := Start(cmd)
 	if err != nil {
 		return "", startError(err)
@@ -68,7 +77,7 @@ func Run(ctx context.Context, c Command) (string, error) {
 	out := output{limit: call.MaxResultBytes, combined: c.Combined}
 	var streams sync.WaitGroup
 	streams.Go(func() {
-		_, _ = stdin.w.Write(c.Stdin) // a child need not read its input
+		_, _ = stdin.w.Write(c.Stdin[ahead:]) // a child need not read its input
 		closeAll(stdin.w)
 	})
 	streams.Go(func() { out.stdout = readBounded(stdout.r, out.limit, process.Kill) })
