@@ -16,7 +16,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	_ "modernc.org/sqlite" // the driver, in pure Go
+	"modernc.org/sqlite" // the driver, in pure Go
+	sqlite3 "modernc.org/sqlite/lib"
 )
 
 // Store is a [journal.Store] with all the optional parts.
@@ -35,7 +36,7 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	s := new(Store)
 	if err := s.open(ctx, path); err != nil {
 		s.Close()
-		return nil, fmt.Errorf("store %s: %w", path, err)
+		return nil, fmt.Errorf("store %s: %w", path, explain(err))
 	}
 	return s, nil
 }
@@ -119,7 +120,18 @@ func (s *Store) write(ctx context.Context, fn func(*sql.Tx) error) error {
 	}
 	if err := fn(tx); err != nil {
 		_ = tx.Rollback() // err says more
-		return err
+		return explain(err)
 	}
-	return tx.Commit()
+	return explain(tx.Commit())
 }
+
+// explain adds the likely cause to the "disk I/O error" that SQLite gives for a
+// quota, a limit on file size, and some writes to a full disk.
+func explain(err error) error {
+	if e, ok := errors.AsType[*sqlite.Error](err); ok && e.Code()&0xff == sqlite3.SQLITE_IOERR && !strings.HasSuffix(err.Error(), mayBeFull) {
+		return fmt.Errorf("%w%s", err, mayBeFull)
+	}
+	return err
+}
+
+const mayBeFull = "; the disk may be full"
