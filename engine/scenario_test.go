@@ -83,8 +83,8 @@ func (s *scenario) printf(format string, args ...any) {
 	s.out.WriteString(s.indent + strings.TrimRight(line, " ") + "\n")
 }
 
-// engine returns a new engine each time, as a new process would have.
-func (s *scenario) engine() *engine.Engine {
+// load reads the present config, and gives every agent in it the tools of b.
+func (s *scenario) load(b *bench) engine.Config {
 	file := must(config.Load(filepath.Join(s.dir, s.config)))
 	file.Model.Script = "replies.yaml"
 	c, servers, err := file.Engine(s.t.Context())
@@ -92,8 +92,7 @@ func (s *scenario) engine() *engine.Engine {
 		s.t.Fatal(err)
 	}
 	s.t.Cleanup(func() { _ = servers.Close() })
-	b := &bench{before: s.hook}
-	c.Tools, c.Store, c.Observer = append(c.Tools, b.tools()...), s.store, s.observe
+	c.Tools = append(c.Tools, b.tools()...)
 	var equip func([]engine.Agent)
 	equip = func(agents []engine.Agent) {
 		for i := range agents {
@@ -102,6 +101,13 @@ func (s *scenario) engine() *engine.Engine {
 		}
 	}
 	equip(c.Agents)
+	return c
+}
+
+// engine returns a new engine each time, as a new process would have.
+func (s *scenario) engine() *engine.Engine {
+	c := s.load(&bench{before: s.hook})
+	c.Store, c.Observer = s.store, s.observe
 	c.Model = &watched{t: s.t, Model: c.Model, before: func(ctx context.Context, req model.Request) {
 		s.overhear(req)
 		s.hook(ctx, "model")
@@ -109,13 +115,20 @@ func (s *scenario) engine() *engine.Engine {
 	return must(engine.New(c))
 }
 
-func (s *scenario) play() string {
+func (s *scenario) commands() (commands []string) {
 	for line := range strings.Lines(string(s.archive.Files[len(s.archive.Files)-1].Data)) {
 		if command, ok := strings.CutPrefix(strings.TrimSpace(line), "$ "); ok {
-			s.printf("$ %s", command)
-			if err := s.do(command); err != nil {
-				s.printf("error: %v", err)
-			}
+			commands = append(commands, command)
+		}
+	}
+	return commands
+}
+
+func (s *scenario) play() string {
+	for _, command := range s.commands() {
+		s.printf("$ %s", command)
+		if err := s.do(command); err != nil {
+			s.printf("error: %v", err)
 		}
 	}
 	return s.out.String()
@@ -151,8 +164,12 @@ func (s *scenario) do(command string) (err error) {
 	return nil
 }
 
-// send takes "KIND[@NAME[:ROLE]] TEXT".
 func (s *scenario) send(verb, text string) error {
+	return s.run.Send(s.t.Context(), inputFor(verb, text, s.run.Result()))
+}
+
+// inputFor reads "KIND[@NAME[:ROLE]] TEXT", said to a run that stands at r.
+func inputFor(verb, text string, r engine.Result) engine.Input {
 	kind, who, _ := strings.Cut(verb, "@")
 	person := strings.Split(who, ":")
 	in := engine.Input{Kind: engine.InputKind(kind), Text: text, By: person[0], Roles: person[1:]}
@@ -160,10 +177,10 @@ func (s *scenario) send(verb, text string) error {
 	if text == "/compact" {
 		in.Text, in.Compact = "", true
 	}
-	if q := s.run.Result().Question; q != nil && in.Kind != engine.Cancel {
+	if q := r.Question; q != nil && in.Kind != engine.Cancel {
 		in.Question = q.ID
 	}
-	return s.run.Send(s.t.Context(), in)
+	return in
 }
 
 // drive is Drive, or where a crash is due, a loop that walks away from the work.
