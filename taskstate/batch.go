@@ -36,6 +36,7 @@ type callLog struct {
 	signature string
 	// turnStart is the position of the turn's first observation.
 	turnStart int
+	repeats   repeatLog
 }
 
 // openBatch takes the calls of a reply. None of a truncated reply runs: even
@@ -62,6 +63,7 @@ func (s *State) openBatch(message model.Message, calls []model.Call, truncated b
 		s.calls.signature, s.facts.IdenticalBatches = signature.String(), 0
 	}
 	s.facts.IdenticalBatches++
+	s.recallBatch(signature.String())
 	s.history.Add(message)
 	s.enter(phaseTools)
 	if truncated {

@@ -124,6 +124,7 @@ const maxUnfinished = 128
 func (s *State) closeBatch() {
 	results := s.facts.Observations[len(s.facts.Observations)-len(s.batch):]
 	s.facts.LastResults, s.batch = slices.Clip(results), nil
+	s.noteBatch(results)
 	failed, allWell := false, true
 	var final *facts.Observation
 	for _, o := range results {

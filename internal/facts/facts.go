@@ -112,6 +112,7 @@ type Turnwise struct {
 	Unfinished []*Observation
 	// Enforced counts enforced verdicts by rule and reason.
 	Enforced map[string]map[string]int
+	Repeats  Repeats
 }
 
 // Budget has the limit and use of each thing that a run can spend.
