@@ -54,7 +54,7 @@ func (s *State) budget() facts.Budget {
 func (s *State) exhausted() string {
 	next := s.first(facts.Pending)
 	stepsAhead := s.phase != phaseTools || next != nil && next.Tool != nil && next.Tool.Agent
-	switch b := s.budget(); {
+	switch b := s.bindingBudget(); {
 	case stepsAhead && b.Steps.Spent():
 		return limitSteps
 	case b.Tokens.Spent():

@@ -101,6 +101,9 @@ type State struct {
 	// stop is a stop that is due; stopped is the latest one recorded.
 	stop    *stop
 	stopped *event.Event
+
+	// overrun is set only through a [Shadow].
+	overrun []overrun
 }
 
 // Status returns the run's status.
@@ -175,5 +178,6 @@ func (s *State) hear(words string) {
 	s.say(model.RoleUser, words)
 	s.unread = append(s.unread, words)
 	s.calls.signature, s.facts.IdenticalBatches = "", 0
+	s.forgetRepeats()
 	s.carried, s.facts.Audits, s.approved = "", 0, nil
 }

@@ -71,6 +71,7 @@ safety, 130 cancelled.`,
 
 	root.AddCommand(a.initCommand(), a.runCommand(), a.resumeCommand(), a.runsCommand(), a.showCommand(), a.cancelCommand(),
 		a.exportCommand(), a.verifyCommand(), a.eraseCommand(), a.keygenCommand(), a.versionCommand())
+	root.AddCommand(a.backtestCommand())
 	return root
 }
 

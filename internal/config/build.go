@@ -18,18 +18,7 @@ import (
 // Engine builds the engine's config, all but its store, observer and tracer. It
 // starts the MCP servers within ctx; unless it fails, the caller closes them.
 func (c *Config) Engine(ctx context.Context) (engine.Config, io.Closer, error) {
-	l := c.Limits
-	e := engine.Config{
-		Name: cmp.Or(c.Name, "agent"), Instructions: c.Instructions,
-		Prices: engine.Prices(c.Model.Prices), TextProtocol: c.Model.TextProtocol,
-		Limits: engine.Limits{
-			WindowSteps: l.WindowSteps, MaxSteps: l.MaxSteps, MaxTokens: l.MaxTokens, MaxCost: l.MaxCost, MaxDuration: l.MaxDuration,
-			MaxAttempts: c.Model.MaxAttempts, ModelTimeout: c.Model.Timeout, ToolTimeout: l.ToolTimeout,
-			MaxReplyBytes: l.MaxReplyBytes, MaxCalls: l.MaxCalls, MaxResultBytes: l.MaxResultBytes, MaxJSONDepth: l.MaxJSONDepth,
-			ContextTokens: l.ContextTokens, ShownResultBytes: l.ShownResultBytes, MaxDepth: l.MaxDepth,
-		},
-		Secrets: c.secrets(),
-	}
+	e := c.settings()
 	var err error
 	if e.Policy, err = policy.Load(c.PolicyConfig()); err != nil {
 		return e, nil, err
@@ -54,6 +43,22 @@ func (c *Config) Engine(ctx context.Context) (engine.Config, io.Closer, error) {
 	}
 	e.Tools, e.Agents, e.OutputSchema = a.Tools, a.Agents, a.OutputSchema
 	return e, running, nil
+}
+
+// settings returns the part of the engine's config that needs no building.
+func (c *Config) settings() engine.Config {
+	l := c.Limits
+	return engine.Config{
+		Name: cmp.Or(c.Name, "agent"), Instructions: c.Instructions,
+		Prices: engine.Prices(c.Model.Prices), TextProtocol: c.Model.TextProtocol,
+		Limits: engine.Limits{
+			WindowSteps: l.WindowSteps, MaxSteps: l.MaxSteps, MaxTokens: l.MaxTokens, MaxCost: l.MaxCost, MaxDuration: l.MaxDuration,
+			MaxAttempts: c.Model.MaxAttempts, ModelTimeout: c.Model.Timeout, ToolTimeout: l.ToolTimeout,
+			MaxReplyBytes: l.MaxReplyBytes, MaxCalls: l.MaxCalls, MaxResultBytes: l.MaxResultBytes, MaxJSONDepth: l.MaxJSONDepth,
+			ContextTokens: l.ContextTokens, ShownResultBytes: l.ShownResultBytes, MaxDepth: l.MaxDepth,
+		},
+		Secrets: c.secrets(),
+	}
 }
 
 // PolicyConfig returns what to load the policy with.

@@ -1,0 +1,109 @@
+package recording
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+)
+
+// atifStep is a step of the Agent Trajectory Interchange Format.
+type atifStep struct {
+	Source    string   `json:"source"`
+	Timestamp verbatim `json:"timestamp"`
+	Message   content  `json:"message"`
+	Reasoning verbatim `json:"reasoning_content"`
+	Calls     []struct {
+		ID        verbatim `json:"tool_call_id"`
+		Name      string   `json:"function_name"`
+		Arguments verbatim `json:"arguments"`
+	} `json:"tool_calls"`
+	Observation struct {
+		Results []atifResult `json:"results"`
+	} `json:"observation"`
+	Metrics tokens `json:"metrics"`
+	// Copied marks a step that another trajectory took, and this one was only shown.
+	Copied bool `json:"is_copied_context"`
+}
+
+type atifResult struct {
+	CallID  verbatim `json:"source_call_id"`
+	Content content  `json:"content"`
+	IsError verbatim `json:"is_error"`
+}
+
+// readTrajectory fills r, and returns it with the runs of its sub-agents.
+func (d *document) readTrajectory(r *Run) ([]*Run, error) {
+	if v := string(d.SchemaVersion); v != "" && !strings.HasPrefix(v, "ATIF-v1") {
+		return nil, fmt.Errorf("its schema_version is %.40q, and only ATIF-v1 can be read", v)
+	}
+	var steps []atifStep
+	if err := json.Unmarshal(d.Steps, &steps); err != nil {
+		return nil, fmt.Errorf("steps: %w", wrongType(err))
+	}
+	var agent struct{ Name string }
+	_ = json.Unmarshal(d.Agent, &agent) // the name is optional here
+	r.Agent = agent.Name
+	if r.Parent == "" {
+		r.ID = cmp.Or(string(cmp.Or(d.ID, d.SessionID, d.TrajectoryID)), r.ID)
+	}
+	for i := range steps {
+		if err := r.takeStep(&steps[i]); err != nil {
+			return nil, fmt.Errorf("step %d: %w", i+1, err)
+		}
+	}
+	runs := []*Run{r}
+	for i, sub := range d.Subagents {
+		children, err := sub.runs(r.ID+"."+cmp.Or(string(sub.TrajectoryID), fmt.Sprint(i+1)), r.ID)
+		if err != nil {
+			return nil, fmt.Errorf("sub-agent %d: %w", i+1, err)
+		}
+		runs = append(runs, children...)
+	}
+	return runs, nil
+}
+
+func (r *Run) takeStep(s *atifStep) error {
+	m := Message{Text: s.Message.text, Reasoning: string(s.Reasoning), Time: moment(s.Timestamp)}
+	switch s.Source {
+	case "system":
+		r.instruct(m.Text)
+		return nil
+	case "user":
+		m.FromUser = true
+	case "agent":
+		if s.Copied {
+			return nil
+		}
+		m.Usage, m.Cost = s.Metrics.usage(), max(0, s.Metrics.Cost)
+		for i, c := range s.Calls {
+			if c.Name == "" {
+				return fmt.Errorf("its call %d has no function_name", i+1)
+			}
+			m.Calls = append(m.Calls, function{Name: c.Name, Arguments: c.Arguments}.call(c.ID))
+		}
+		if err := m.observe(s.Observation.Results); err != nil {
+			return err
+		}
+	default:
+		return fmt.Errorf("its source is %.40q; use system, user or agent", s.Source)
+	}
+	r.Messages = append(r.Messages, m)
+	return nil
+}
+
+// observe gives the calls their results, first those that name their call. One that
+// is left over is the environment's own word, which rules have no place for.
+func (m *Message) observe(results []atifResult) (err error) {
+	for _, named := range []bool{true, false} {
+		for _, result := range results {
+			if c := m.awaiting(string(result.CallID)); c != nil && named == (result.CallID != "") {
+				c.Answered, c.Result = true, result.Content.text
+				if c.Failed, err = truth("is_error", result.IsError); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,118 @@
+package recording
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/reins/reins/model"
+)
+
+// chatMessage is a message of OpenAI's chat completions.
+type chatMessage struct {
+	Role      string     `json:"role"`
+	Content   content    `json:"content"`
+	Refusal   verbatim   `json:"refusal"`
+	Reasoning verbatim   `json:"reasoning_content"`
+	Calls     []chatCall `json:"tool_calls"`
+	// Function is the one call of the older form of the API.
+	Function  *function `json:"function_call"`
+	CallID    verbatim  `json:"tool_call_id"`
+	IsError   verbatim  `json:"is_error"`
+	Usage     tokens    `json:"usage"`
+	Timestamp verbatim  `json:"timestamp"`
+}
+
+// chatCall has its name and arguments under "function", or in some logs beside
+// its id.
+type chatCall struct {
+	ID     verbatim `json:"id"`
+	Nested function `json:"function"`
+	function
+}
+
+type function struct {
+	Name      string   `json:"name"`
+	Arguments verbatim `json:"arguments"`
+	Args      verbatim `json:"args"`
+}
+
+func (f function) call(id verbatim) Call {
+	return Call{Call: model.Call{ID: string(id), Name: f.Name, Arguments: string(cmp.Or(f.Arguments, f.Args))}}
+}
+
+type tokens struct {
+	Prompt     float64 `json:"prompt_tokens"`
+	Completion float64 `json:"completion_tokens"`
+	Cost       float64 `json:"cost_usd"`
+}
+
+func (t tokens) usage() model.Usage {
+	whole := func(f float64) int { return int(min(max(f, 0), 1<<29)) }
+	in, out := whole(t.Prompt), whole(t.Completion)
+	return model.Usage{InputTokens: in, OutputTokens: out, TotalTokens: in + out}
+}
+
+func (r *Run) readChat(messages []chatMessage) error {
+	for i := range messages {
+		if err := r.takeChat(&messages[i]); err != nil {
+			return fmt.Errorf("message %d: %w", i+1, err)
+		}
+	}
+	return nil
+}
+
+func (r *Run) takeChat(m *chatMessage) error {
+	if m.Content.foreign != "" {
+		return fmt.Errorf("its content has a part of type %s; convert the log to OpenAI's tool_calls and tool messages", m.Content.foreign)
+	}
+	switch strings.ToLower(strings.TrimSpace(m.Role)) {
+	case "system", "developer":
+		r.instruct(m.Content.text)
+	case "user":
+		r.Messages = append(r.Messages, Message{FromUser: true, Text: m.Content.text, Time: moment(m.Timestamp)})
+	case "assistant":
+		return r.takeReply(m)
+	case "tool", "function":
+		return r.takeResult(m)
+	case "":
+		return errors.New("it has no role")
+	default:
+		return fmt.Errorf("its role is %.40q; use system, developer, user, assistant or tool", m.Role)
+	}
+	return nil
+}
+
+func (r *Run) instruct(text string) { r.Instructions = strings.TrimSpace(r.Instructions + "\n" + text) }
+
+func (r *Run) takeReply(m *chatMessage) error {
+	reply := Message{
+		Text: cmp.Or(m.Content.text, string(m.Refusal)), Reasoning: string(m.Reasoning),
+		Usage: m.Usage.usage(), Cost: max(0, m.Usage.Cost), Time: moment(m.Timestamp),
+	}
+	if m.Function != nil && len(m.Calls) == 0 {
+		m.Calls = []chatCall{{Nested: *m.Function}}
+	}
+	for i, c := range m.Calls {
+		call := cmp.Or(c.Nested, c.function).call(c.ID)
+		if call.Name == "" {
+			return fmt.Errorf("its call %d has no function.name", i+1)
+		}
+		reply.Calls = append(reply.Calls, call)
+	}
+	r.Messages = append(r.Messages, reply)
+	return nil
+}
+
+// takeResult looks for the call among the latest first, since ids repeat.
+func (r *Run) takeResult(m *chatMessage) (err error) {
+	for i := len(r.Messages) - 1; i >= 0; i-- {
+		if c := r.Messages[i].awaiting(string(m.CallID)); c != nil {
+			c.Answered, c.Result = true, m.Content.text
+			c.Failed, err = truth("is_error", m.IsError)
+			return err
+		}
+	}
+	return fmt.Errorf("it is a result, and no call with the id %.64q awaits one", m.CallID)
+}

@@ -1,0 +1,215 @@
+package recording
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"slices"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const bufferSize = 64 << 10
+
+// File is [Read] for the file at path, which is open only while it is read.
+func File(path string) iter.Seq[Entry] {
+	return func(yield func(Entry) bool) {
+		f, err := os.Open(path)
+		if err != nil {
+			yield(broken(path, err))
+			return
+		}
+		defer f.Close()
+		Read(path, f)(yield)
+	}
+}
+
+// Read finds the runs in a file of any supported format, holding one at a time.
+// What cannot be read becomes an entry that fails to decode.
+func Read(name string, r io.Reader) iter.Seq[Entry] {
+	return func(yield func(Entry) bool) {
+		text, err := asText(r)
+		if err != nil {
+			yield(broken(name, err))
+			return
+		}
+		f := &file{scanner: scanner{r: text, line: 1}, name: name, yield: yield}
+		f.read()
+	}
+}
+
+// asText undoes gzip and UTF-16.
+func asText(r io.Reader) (*bufio.Reader, error) {
+	b := bufio.NewReaderSize(r, bufferSize)
+	start, err := b.Peek(4)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	has := func(prefix string) bool { return bytes.HasPrefix(start, []byte(prefix)) }
+	utf16 := func(order unicode.Endianness) (*bufio.Reader, error) {
+		return bufio.NewReaderSize(transform.NewReader(b, unicode.UTF16(order, unicode.UseBOM).NewDecoder()), bufferSize), nil
+	}
+	switch {
+	case has("\x1f\x8b"):
+		unzipped, err := gzip.NewReader(b)
+		if err != nil {
+			return nil, err
+		}
+		return asText(unzipped)
+	case has("PK\x03\x04"), has("\x28\xb5\x2f\xfd"), has("\xfd7zX"), has("BZh"):
+		return nil, errors.New("it is compressed, and not with gzip; unpack it first")
+	case has("SQLi"):
+		return nil, errors.New("it is a SQLite file; for the runs in a store, use --store FILE --all")
+	case has("\xff\xfe\x00\x00"), has("\x00\x00"):
+		return nil, errors.New("it is not UTF-8 or UTF-16 text; save it as UTF-8")
+	case has("\xff\xfe"), len(start) > 1 && start[1] == 0:
+		return utf16(unicode.LittleEndian)
+	case has("\xfe\xff"), has("\x00"):
+		return utf16(unicode.BigEndian)
+	}
+	return b, nil
+}
+
+// file sorts the values of one input into runs.
+type file struct {
+	scanner
+	name    string
+	yield   func(Entry) bool
+	stopped bool
+
+	// export is the one that is being read, if any.
+	export *export
+	// messages gathers a run that is written one message to a line, from firstLine.
+	messages  [][]byte
+	firstLine int
+	// sawRun says that the file is not of that kind.
+	sawRun bool
+	// latest is the line of the latest run, and onLine counts the runs there.
+	latest, onLine int
+}
+
+func (f *file) emit(e Entry) { f.stopped = f.stopped || !f.yield(e) }
+
+func (f *file) read() {
+	for next, ok := f.skip(); ok && !f.stopped; next, ok = f.skip() {
+		switch line := f.line; next {
+		case '[':
+			f.array()
+		case '{':
+			text, closed := f.value(nil, 0)
+			f.take(text, line, closed)
+		default:
+			f.emit(broken(place(f.name, line), fmt.Errorf("it is not a JSON object or array: %.40q", f.restOfLine())))
+		}
+	}
+	f.endExport(errors.New("the export is cut short: it has no end line"))
+	if f.messages != nil {
+		f.run(slices.Concat([]byte("["), bytes.Join(f.messages, []byte(",\n")), []byte("]")), f.firstLine)
+	}
+	if err := f.failure(); err != nil {
+		f.emit(broken(place(f.name, f.line), fmt.Errorf("the rest cannot be read: %w", err)))
+	}
+}
+
+// array reads the messages of one run, or any number of runs.
+func (f *file) array() {
+	start := f.line
+	f.discard(1)
+	for first := true; !f.stopped; first = false {
+		next, ok := f.skip()
+		line := f.line
+		switch {
+		case !ok:
+			f.emit(broken(place(f.name, line), fmt.Errorf("the array that begins at line %d is cut short", start)))
+			return
+		case next == ']':
+			f.discard(1)
+			return
+		case next != '{' && next != '[':
+			f.emit(broken(place(f.name, line), fmt.Errorf("the array holds %.40q, where a run or a message should be", f.restOfLine())))
+			return
+		}
+		text, closed := f.value(nil, 0)
+		if first && isMessage(text) {
+			text, closed = f.value(slices.Concat([]byte("["), bytes.Repeat([]byte("\n"), line-start), text), 1)
+			f.lineByLine = f.lineByLine || closed && f.line == start
+			f.run(text, start)
+			return
+		}
+		if f.run(text, line); !closed {
+			f.skipBroken()
+			if line == start {
+				return
+			}
+		}
+	}
+}
+
+// skipBroken passes over the indented lines that are left of a broken value, which
+// would else be taken for runs of their own.
+func (f *file) skipBroken() {
+	for b := f.buffered(); len(b) > 0 && b[0] != '{' && b[0] != '['; b = f.buffered() {
+		if f.restOfLine(); len(f.buffered()) > 0 {
+			f.discard(1)
+			f.line++
+		}
+	}
+}
+
+// take handles an object that stands on its own.
+func (f *file) take(text []byte, line int, closed bool) {
+	lines := bytes.Split(bytes.TrimSpace(text), []byte("\n"))
+	f.lineByLine = f.lineByLine || closed && len(lines) == 1
+	switch last := lines[len(lines)-1]; {
+	case !closed && len(lines) > 1 && last[0] == '{' && json.Valid(last) && !isMessage(last):
+		// A first line that was cut off after a comma has swallowed the second.
+		f.run(lines[0], line)
+		f.take(last, line+len(lines)-1, true)
+	case !closed && f.export == nil:
+		if f.run(text, line); !f.lineByLine && len(lines) > 1 {
+			f.skipBroken()
+		}
+	case f.export != nil || !f.sawRun && isExport(text) || bytes.HasPrefix(text, []byte(exportStart)):
+		f.exportLine(text, line)
+	case f.messages != nil:
+		f.messages = append(f.messages, text)
+	case !f.sawRun && isMessage(text):
+		f.messages, f.firstLine = [][]byte{text}, line
+	default:
+		f.run(text, line)
+	}
+}
+
+func (f *file) run(text []byte, line int) {
+	source := place(f.name, line)
+	if f.sawRun = true; f.latest != line {
+		f.latest, f.onLine = line, 0
+	}
+	if f.onLine++; f.onLine > 1 {
+		source += fmt.Sprintf("#%d", f.onLine)
+	}
+	f.emit(Entry{Source: source, Decode: func() ([]*Run, error) { return decodeLog(text, source, line) }})
+}
+
+func isMessage(text []byte) bool {
+	var probe struct {
+		Role            string
+		Messages, Steps present
+	}
+	return json.Unmarshal(text, &probe) == nil && probe.Role != "" && !bool(probe.Messages || probe.Steps)
+}
+
+// present notes that a key is there, whatever its value.
+type present bool
+
+func (p *present) UnmarshalJSON([]byte) error {
+	*p = true
+	return nil
+}

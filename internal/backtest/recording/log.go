@@ -1,0 +1,92 @@
+package recording
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+)
+
+// document is a message log or an ATIF trajectory.
+type document struct {
+	ID      verbatim        `json:"id"`
+	Success verbatim        `json:"success"`
+	Context json.RawMessage `json:"context"`
+
+	Messages []chatMessage `json:"messages"`
+
+	SchemaVersion verbatim `json:"schema_version"`
+	SessionID     verbatim `json:"session_id"`
+	TrajectoryID  verbatim `json:"trajectory_id"`
+	// A message log may use these keys for something else.
+	Agent     json.RawMessage `json:"agent"`
+	Steps     json.RawMessage `json:"steps"`
+	Subagents []document      `json:"subagent_trajectories"`
+}
+
+// decodeLog reads the text that begins at a line of its file. A run without an id
+// takes its source for one.
+func decodeLog(text []byte, source string, line int) ([]*Run, error) {
+	var d document
+	var target any = &d
+	if text[0] == '[' {
+		target = &d.Messages
+	}
+	if err := json.Unmarshal(text, target); err != nil {
+		return nil, explain(err, text, line)
+	}
+	runs, err := d.runs(source, "")
+	if err != nil && d.ID != "" {
+		err = fmt.Errorf("run %.80q: %w", d.ID, err)
+	}
+	return runs, err
+}
+
+func (d *document) runs(fallbackID, parent string) (runs []*Run, err error) {
+	r := &Run{ID: cmp.Or(string(d.ID), fallbackID), Parent: parent}
+	if r.Success, err = truth("success", d.Success); err != nil {
+		return nil, err
+	}
+	if bytes.HasPrefix(d.Context, []byte("{")) {
+		r.Context = d.Context
+	}
+	switch {
+	case d.Messages != nil:
+		runs, err = []*Run{r}, r.readChat(d.Messages)
+	case bytes.HasPrefix(d.Steps, []byte("[")):
+		runs, err = d.readTrajectory(r)
+	default:
+		err = errors.New(`it has no "messages", as an OpenAI log does, and no "steps", as ATIF does`)
+	}
+	if err == nil && len(r.Messages) == 0 && parent == "" {
+		err = errors.New("it has no message of a user or an assistant")
+	}
+	return runs, err
+}
+
+// explain words an error of package json for someone who has only the file.
+func explain(err error, text []byte, line int) error {
+	at := func(offset int64) string {
+		before := bytes.TrimRight(text[:min(int(offset), len(text))], "\r\n")
+		return fmt.Sprintf("line %d, column %d", line+bytes.Count(before, []byte("\n")), len(before)-bytes.LastIndexByte(before, '\n')-1)
+	}
+	if e, ok := errors.AsType[*json.SyntaxError](err); ok {
+		if int(e.Offset) >= len(bytes.TrimSpace(text)) && !slices.Contains([]byte("}]"), text[len(text)-1]) {
+			return fmt.Errorf("the JSON is cut short at %s", at(e.Offset))
+		}
+		return fmt.Errorf("it is not JSON at %s: %w", at(e.Offset), err)
+	}
+	return wrongType(err)
+}
+
+func wrongType(err error) error {
+	e, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	if !ok {
+		return err
+	}
+	wanted := map[reflect.Kind]string{reflect.Slice: "an array", reflect.Struct: "an object", reflect.String: "a string"}[e.Type.Kind()]
+	return fmt.Errorf("%s has a JSON %s where %s should be", cmp.Or(e.Field, "it"), e.Value, cmp.Or(wanted, "a number"))
+}

@@ -1,0 +1,110 @@
+package recording
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+)
+
+// scanner cuts JSON text into values without decoding them. Unlike a decoder it
+// finds its feet again after a broken one.
+type scanner struct {
+	r *bufio.Reader
+	// line is that of the next byte.
+	line int
+	// lineByLine says that a whole value has stood on one line.
+	lineByLine bool
+	err        error
+}
+
+// buffered returns the unread bytes at hand, and none only at the end.
+func (s *scanner) buffered() []byte {
+	if s.r.Buffered() == 0 && s.err == nil {
+		_, s.err = s.r.Peek(1)
+	}
+	b, _ := s.r.Peek(s.r.Buffered()) // they are there
+	return b
+}
+
+func (s *scanner) discard(n int) { _, _ = s.r.Discard(n) } // they are there
+
+func (s *scanner) failure() error {
+	if errors.Is(s.err, io.EOF) {
+		return nil
+	}
+	return s.err
+}
+
+// skip passes over space and commas, and returns the byte after them. Files that
+// were joined can have a byte order mark between any two values.
+func (s *scanner) skip() (next byte, ok bool) {
+	for b := s.buffered(); len(b) > 0; b = s.buffered() {
+		switch b[0] {
+		case '\n':
+			s.line++
+		case ' ', '\t', '\r', ',', 0x1a, 0x1e, 0xef, 0xbb, 0xbf:
+		default:
+			return b[0], true
+		}
+		s.discard(1)
+	}
+	return 0, false
+}
+
+// restOfLine reads up to the end of the line, and returns the start of that.
+func (s *scanner) restOfLine() (start []byte) {
+	for b := s.buffered(); len(b) > 0; b = s.buffered() {
+		part, _, found := bytes.Cut(b, []byte("\n"))
+		start = append(start, part[:min(len(part), 80-len(start))]...)
+		if s.discard(len(part)); found {
+			break
+		}
+	}
+	return start
+}
+
+// value reads on until the brackets close, of which depth are open in text. It
+// gives up where a line ends inside a string, or the next begins another value.
+func (s *scanner) value(text []byte, depth int) (_ []byte, closed bool) {
+	var inString, escaped, lineStart bool
+	for b := s.buffered(); len(b) > 0; b = s.buffered() {
+		for i, c := range b {
+			cut := inString && c == '\n' || lineStart && (c == '{' || c == '[') && s.beginsAnother(text, b[:i])
+			if cut {
+				s.discard(i)
+				return append(text, b[:i]...), false
+			}
+			switch lineStart = c == '\n'; {
+			case escaped:
+				escaped = false
+			case inString:
+				inString, escaped = c != '"', c == '\\'
+			case c == '"':
+				inString = true
+			case c == '\n':
+				s.line++
+			case c == '{' || c == '[':
+				depth++
+			case c == '}' || c == ']':
+				if depth--; depth == 0 {
+					s.discard(i + 1)
+					return append(text, b[:i+1]...), true
+				}
+			}
+		}
+		text = append(text, b...)
+		s.discard(len(b))
+	}
+	return text, false
+}
+
+// beginsAnother reports whether a bracket that starts a line can be no part of the
+// value that has been read so far, in these two pieces.
+func (s *scanner) beginsAnother(text, more []byte) bool {
+	before := bytes.TrimSpace(more)
+	if len(before) == 0 {
+		before = bytes.TrimSpace(text)
+	}
+	return s.lineByLine || !bytes.ContainsAny(before[len(before)-1:], "[,:")
+}

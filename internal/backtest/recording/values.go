@@ -1,0 +1,93 @@
+package recording
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// verbatim is a string, or the JSON text of any other value but null.
+type verbatim string
+
+func (v *verbatim) UnmarshalJSON(text []byte) error {
+	if text[0] == '"' || text[0] == 'n' {
+		return json.Unmarshal(text, (*string)(v))
+	}
+	var b bytes.Buffer
+	err := json.Compact(&b, text)
+	*v = verbatim(strings.ToValidUTF8(b.String(), "\ufffd"))
+	return err
+}
+
+// content is text, a list of parts, or a tool's result that was logged as JSON.
+type content struct {
+	text string
+	// foreign is the type of a part that holds a call or a result, which only other
+	// providers' formats have.
+	foreign string
+}
+
+func (c *content) UnmarshalJSON(text []byte) error {
+	var parts []part
+	if text[0] == '[' && json.Unmarshal(text, &parts) == nil && c.join(parts) {
+		return nil
+	}
+	var one part
+	if text[0] == '{' && json.Unmarshal(text, &one) == nil && one.Text != "" && c.join([]part{one}) {
+		return nil
+	}
+	return (*verbatim)(&c.text).UnmarshalJSON(text)
+}
+
+type part struct{ Type, Text, Refusal string }
+
+// join takes the text of parts, and reports whether that is what they are.
+func (c *content) join(parts []part) bool {
+	var texts []string
+	for _, p := range parts {
+		switch p.Type {
+		case "text", "input_text", "output_text", "refusal":
+			texts = append(texts, p.Text+p.Refusal)
+		case "tool_use", "tool_result", "tool-call", "tool-result":
+			c.foreign = p.Type
+		case "image", "image_url", "input_image", "audio", "input_audio", "input_file", "thinking", "reasoning":
+		default:
+			return false
+		}
+	}
+	c.text = strings.Join(texts, "\n")
+	return len(parts) > 0
+}
+
+// truth reads true or false, also as a string or as 1 or 0. It is nil for null and
+// for nothing.
+func truth(key string, v verbatim) (*bool, error) {
+	word := strings.ToLower(strings.TrimSpace(string(v)))
+	if n, err := strconv.ParseFloat(word, 64); err == nil && (n == 0 || n == 1) {
+		return new(n == 1), nil
+	}
+	switch word {
+	case "":
+		return nil, nil
+	case "true", "false":
+		return new(word == "true"), nil
+	}
+	return nil, fmt.Errorf("%s is %.40q; use true or false", key, v)
+}
+
+// moment reads an ISO 8601 time, as UTC if it has no zone. Anything else gives the
+// zero time, as a log without times does.
+func moment(v verbatim) time.Time {
+	if v == "" {
+		return time.Time{}
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05"} {
+		if t, err := time.Parse(layout, strings.Replace(string(v), " ", "T", 1)); err == nil {
+			return t
+		}
+	}
+	return time.Time{}
+}

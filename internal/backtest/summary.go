@@ -1,0 +1,159 @@
+package backtest
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/reins/reins/taskstate"
+)
+
+// ByOutcome is a count, split by how the recorded runs ended.
+type ByOutcome struct {
+	Total      int `json:"total"`
+	Succeeded  int `json:"succeeded"`
+	Failed     int `json:"failed"`
+	Unlabelled int `json:"unlabelled"`
+}
+
+func (b *ByOutcome) add(success *bool, n int) {
+	switch b.Total += n; {
+	case success == nil:
+		b.Unlabelled += n
+	case *success:
+		b.Succeeded += n
+	default:
+		b.Failed += n
+	}
+}
+
+// Effect is what a policy, or one rule, does to the runs.
+type Effect struct {
+	// Touched counts the runs with a stop, refusal, question or nudge.
+	Touched     ByOutcome `json:"touched"`
+	Stopped     ByOutcome `json:"stopped"`
+	CallsSaved  ByOutcome `json:"calls_saved"`
+	TokensSaved ByOutcome `json:"tokens_saved"`
+}
+
+func (e *Effect) stop(r *Result, at spent) {
+	e.Stopped.add(r.Success, 1)
+	e.CallsSaved.add(r.Success, r.Calls-at.calls)
+	e.TokensSaved.add(r.Success, r.Tokens-at.tokens)
+}
+
+// Summary is what a candidate does to all the runs.
+type Summary struct {
+	Name      string `json:"name"`
+	Runs      int    `json:"runs"`
+	Calls     int    `json:"calls"`
+	Malformed int    `json:"malformed"`
+	// WronglyStopped counts the stopped runs that had succeeded. Its share is of all
+	// that had, and the share saved is of the failed runs' calls.
+	WronglyStopped        int     `json:"wrongly_stopped"`
+	WronglyStoppedPercent float64 `json:"wrongly_stopped_percent"`
+	SavedPercent          float64 `json:"saved_percent"`
+
+	RunsBy   ByOutcome `json:"runs_by_outcome"`
+	CallsBy  ByOutcome `json:"calls_by_outcome"`
+	TokensBy ByOutcome `json:"tokens_by_outcome"`
+	Effect
+	TokensEstimated bool `json:"tokens_estimated"`
+	// Unknown counts the runs that go on after a refusal, question or nudge, and
+	// UnknownStops the stops that come after one.
+	Unknown      int `json:"unknown"`
+	UnknownStops int `json:"unknown_stops"`
+	// Recorded counts the runs that kept the limits that Reins recorded with them.
+	Recorded     int `json:"recorded"`
+	PolicyErrors int `json:"policy_errors"`
+
+	// Rules has those that fired or nudged, and NeverFired the others that are on.
+	Rules      []*RuleSummary `json:"rules"`
+	NeverFired []string       `json:"never_fired"`
+}
+
+// RuleSummary is what a rule would do if it were enforced and no other stopped the
+// run first. The figures of two rules can so overlap.
+type RuleSummary struct {
+	// Rule is empty for the points' defaults.
+	Rule string         `json:"rule"`
+	Mode taskstate.Mode `json:"mode"`
+	// Decisions counts its verdicts; those of continue are nudges.
+	Decisions map[taskstate.Decision]int `json:"decisions"`
+	Effect
+	// First is its first intervention, in the run FirstRun.
+	First        *Intervention `json:"first_intervention"`
+	FirstRun     string        `json:"first_run"`
+	PolicyErrors int           `json:"policy_errors"`
+	// PolicyError is the message of the first of them.
+	PolicyError string `json:"policy_error,omitempty"`
+}
+
+func (s *Summary) add(f *findings) {
+	r := &f.result
+	s.RunsBy.add(r.Success, 1)
+	s.CallsBy.add(r.Success, r.Calls)
+	s.TokensBy.add(r.Success, r.Tokens)
+	s.TokensEstimated = s.TokensEstimated || r.Estimated
+	if f.recorded {
+		s.Recorded++
+	}
+	if r.First != nil {
+		s.Touched.add(r.Success, 1)
+	}
+	if r.Stop != nil {
+		s.stop(r, f.stop)
+	}
+	if r.Unknown {
+		if s.Unknown++; r.Stop != nil {
+			s.UnknownStops++
+		}
+	}
+	for name, found := range f.rules {
+		s.rule(name).add(r, found)
+		s.PolicyErrors += found.errors
+	}
+}
+
+func (s *Summary) rule(name string) *RuleSummary {
+	i, found := slices.BinarySearchFunc(s.Rules, name, func(r *RuleSummary, name string) int { return cmp.Compare(r.Rule, name) })
+	if !found {
+		s.Rules = slices.Insert(s.Rules, i, &RuleSummary{Rule: name, Mode: taskstate.Enforce, Decisions: map[taskstate.Decision]int{}})
+	}
+	return s.Rules[i]
+}
+
+func (s *RuleSummary) add(r *Result, f *ruleFindings) {
+	s.Touched.add(r.Success, 1)
+	for decision, n := range f.decisions {
+		s.Decisions[decision] += n
+	}
+	if s.First == nil {
+		s.First, s.FirstRun = f.first, r.ID
+	}
+	if f.stop != nil {
+		s.stop(r, *f.stop)
+	}
+	s.PolicyErrors, s.PolicyError = s.PolicyErrors+f.errors, cmp.Or(s.PolicyError, f.firstError)
+}
+
+// conclude fills in what follows from the counts.
+func (s *Summary) conclude(c *Candidate, malformed int) {
+	s.Name, s.Runs, s.Calls, s.Malformed, s.WronglyStopped = c.Name, s.RunsBy.Total, s.CallsBy.Total, malformed, s.Stopped.Succeeded
+	s.WronglyStoppedPercent = percent(s.WronglyStopped, s.RunsBy.Succeeded)
+	s.SavedPercent = percent(s.CallsSaved.Failed, s.CallsBy.Failed)
+	s.Rules, s.NeverFired = append([]*RuleSummary{}, s.Rules...), []string{}
+	for _, info := range c.policy.Rules() {
+		if i := slices.IndexFunc(s.Rules, func(r *RuleSummary) bool { return r.Rule == info.Name }); i >= 0 {
+			s.Rules[i].Mode = info.Mode
+		} else if info.Mode != taskstate.Off {
+			s.NeverFired = append(s.NeverFired, info.Name)
+		}
+	}
+}
+
+func percent(part, whole int) float64 {
+	if whole == 0 {
+		return 0
+	}
+	return 100 * float64(part) / float64(whole)
+}

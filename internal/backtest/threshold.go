@@ -1,0 +1,74 @@
+package backtest
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+)
+
+// Threshold is a count, or a percentage. It is a flag's value, and unset at first.
+type Threshold struct {
+	text    string
+	amount  float64
+	percent bool
+}
+
+// Set reads "3" or "1.5%".
+func (t *Threshold) Set(text string) error {
+	number, percent := strings.CutSuffix(strings.TrimSpace(text), "%")
+	amount, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	if usable := amount >= 0 && (percent && amount <= 100 || !percent && amount == math.Trunc(amount)); err != nil || !usable {
+		return errors.New("give a count such as 3, or a percentage such as 1.5%")
+	}
+	*t = Threshold{text, amount, percent}
+	return nil
+}
+
+func (t *Threshold) String() string { return t.text }
+
+// Type names the value in a flag's help.
+func (*Threshold) Type() string { return "N|N%" }
+
+// Thresholds are what a report must keep to.
+type Thresholds struct {
+	// MaxWronglyStopped is of the runs that succeeded, MinSaved of the failed runs'
+	// calls, and the others of all runs.
+	MaxWronglyStopped, MinSaved, MaxChanged, MaxMalformed Threshold
+}
+
+// Check returns a sentence for each threshold that is missed. One that has nothing
+// to measure is missed too, so that a log without labels cannot pass for a safe one.
+func (t Thresholds) Check(r *Report) (missed []string) {
+	s, changed := r.Summary, 0
+	if r.Comparison != nil {
+		changed = len(r.Comparison.Changes)
+	}
+	for _, c := range []struct {
+		Threshold
+		least       bool
+		part, whole int
+		what, empty string
+	}{
+		{t.MaxWronglyStopped, false, s.WronglyStopped, s.RunsBy.Succeeded, "successful runs are wrongly stopped", `no run has "success": true`},
+		{t.MinSaved, true, s.CallsSaved.Failed, s.CallsBy.Failed, "calls of failed runs are saved", `no run with calls has "success": false`},
+		{t.MaxChanged, false, changed, s.Runs, "runs are treated differently", "there is no run"},
+		{t.MaxMalformed, false, s.Malformed, s.Runs + s.Malformed, "runs are malformed", "there is no run"},
+	} {
+		got := float64(c.part)
+		if c.percent {
+			got = percent(c.part, c.whole)
+		}
+		switch {
+		case c.text == "":
+		case c.whole == 0:
+			missed = append(missed, fmt.Sprintf("it is not known how many %s: %s", c.what, c.empty))
+		case c.least && got < c.amount:
+			missed = append(missed, fmt.Sprintf("%s %s, and at least %s must be", share(c.part, c.whole), c.what, c.text))
+		case !c.least && got > c.amount:
+			missed = append(missed, fmt.Sprintf("%s %s, and at most %s may be", share(c.part, c.whole), c.what, c.text))
+		}
+	}
+	return missed
+}

@@ -1,0 +1,158 @@
+package backtest
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reins/reins/internal/backtest/recording"
+	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/opaque"
+	"github.com/reins/reins/model"
+	"github.com/reins/reins/policy"
+	"github.com/reins/reins/taskstate"
+)
+
+// trial is one candidate's pass over one recording.
+type trial struct {
+	state     taskstate.State
+	shadow    *taskstate.Shadow
+	evaluator *policy.Evaluator
+	options   *Options
+	// onVerdicts, if set, is shown those of each decision.
+	onVerdicts func([]taskstate.Verdict)
+
+	findings
+}
+
+// findings is what is left of a trial once its run has been let go.
+type findings struct {
+	// result has the calls and tokens so far, until the trial ends.
+	result Result
+	rules  map[string]*ruleFindings
+	stop   spent
+	// recorded says that Reins recorded the run, under limits of its own.
+	recorded bool
+}
+
+// spent is how far a run has come.
+type spent struct{ calls, tokens int }
+
+// ruleFindings is what one rule did in one run, whatever the others did.
+type ruleFindings struct {
+	decisions map[taskstate.Decision]int
+	first     *Intervention
+	stop      *spent
+	errors    int
+	// firstError is the message of the first of them.
+	firstError string
+}
+
+func newTrial(c *Candidate, run *recording.Run, o *Options) *trial {
+	t := &trial{evaluator: c.policy.Evaluator(), options: o}
+	t.shadow = t.state.Shadow()
+	t.result = Result{ID: run.ID, Parent: run.Parent, Success: run.Success, Fired: map[string]int{}}
+	t.rules, t.recorded = map[string]*ruleFindings{}, run.Events != nil
+	return t
+}
+
+func (c *Candidate) try(run *recording.Run, o *Options) (_ findings, err error) {
+	t := newTrial(c, run, o)
+	if t.recorded {
+		err = t.foldEvents(run.Events)
+	} else {
+		err = t.foldLog(c, run)
+	}
+	if r := &t.result; r.Stop != nil {
+		r.CallsSaved, r.TokensSaved = r.Calls-t.stop.calls, r.Tokens-t.stop.tokens
+	}
+	return t.findings, err
+}
+
+// foldEvents follows a run that Reins recorded. Its own verdicts steer it.
+func (t *trial) foldEvents(events []*event.Event) error {
+	for i, e := range events {
+		if e.Type == event.Decided && opaque.Open(t.state.Input()).Point != "" {
+			t.judge(e.Time)
+		}
+		if err := t.state.Apply(opaque.Wrap(e)); err != nil {
+			return fmt.Errorf("record %d: %w", i+1, err)
+		}
+		if e.Type == event.ToolStarted && e.Attempt == 1 {
+			t.result.Calls++
+		}
+		// A child run has a result of its own.
+		if e.Child == "" {
+			t.charge(e.Usage)
+		}
+	}
+	return nil
+}
+
+func (t *trial) charge(u model.Usage) {
+	t.result.Tokens += u.TotalTokens
+	t.result.Estimated = t.result.Estimated || u.Estimated
+}
+
+// judge evaluates the candidate at the decision that is due.
+func (t *trial) judge(recorded time.Time) {
+	verdicts := t.evaluator.Decide(t.shadow.Input(), cmp.Or(t.options.Now, recorded))
+	if t.onVerdicts != nil {
+		t.onVerdicts(verdicts)
+	}
+	r := &t.result
+	enforced, regardless := t.shadow.Judge(verdicts)
+	for _, v := range verdicts {
+		if v.Decision != taskstate.Continue {
+			r.Fired[v.Rule]++
+		}
+		if v.Decision != taskstate.Continue || nudges(v) {
+			t.note(v)
+		}
+	}
+	if stops(regardless.Decision) {
+		if regardless.Rule == "" {
+			t.note(regardless)
+		}
+		if r.Stop == nil {
+			r.Stop, t.stop = t.intervention(regardless), spent{r.Calls, r.Tokens}
+		}
+	}
+	if r.First != nil {
+		return
+	}
+	if enforced.Decision == taskstate.Continue {
+		i := slices.IndexFunc(verdicts, func(v taskstate.Verdict) bool { return v.Mode == taskstate.Enforce && nudges(v) })
+		if i < 0 {
+			return
+		}
+		enforced = verdicts[i]
+	}
+	r.First, r.Unknown = t.intervention(enforced), r.Stop == nil
+}
+
+func nudges(v taskstate.Verdict) bool {
+	return v.Decision == taskstate.Continue && strings.TrimSpace(v.Message) != ""
+}
+
+func (t *trial) intervention(v taskstate.Verdict) *Intervention {
+	return &Intervention{Decision: v.Decision, Reason: v.Reason, Rule: v.Rule, CallsBefore: t.result.Calls}
+}
+
+func (t *trial) note(v taskstate.Verdict) {
+	f := t.rules[v.Rule]
+	if f == nil {
+		f = &ruleFindings{decisions: map[taskstate.Decision]int{}, first: t.intervention(v)}
+		t.rules[v.Rule] = f
+	}
+	f.decisions[v.Decision]++
+	if f.stop == nil && stops(v.Decision) {
+		f.stop = &spent{t.result.Calls, t.result.Tokens}
+	}
+	if v.Reason == taskstate.PolicyError {
+		f.errors++
+		f.firstError, t.result.PolicyError = cmp.Or(f.firstError, v.Message), cmp.Or(t.result.PolicyError, v.Message)
+	}
+}

@@ -1,0 +1,94 @@
+package taskstate
+
+import (
+	"errors"
+	"time"
+
+	"github.com/reins/reins/internal/facts"
+	"github.com/reins/reins/internal/opaque"
+)
+
+// Shadow follows a run for a policy that does not govern it, as in a backtest.
+// The run goes on as it was recorded, and the shadow says what that policy's
+// verdicts would have come to. No event makes a Shadow or reaches one.
+type Shadow struct {
+	run *State
+	// own holds the tally of the shadowing policy's verdicts in the turn.
+	own  State
+	turn int
+	view facts.State
+}
+
+// Shadow returns a new shadow of the run.
+func (s *State) Shadow() *Shadow { return &Shadow{run: s} }
+
+// Input is [State.Input], with the shadowing policy's earlier verdicts in place of
+// those that were enforced.
+func (sh *Shadow) Input() Input {
+	in := opaque.Open(sh.run.Input())
+	if sh.turn != in.State.Turn {
+		sh.turn, sh.own.facts.Turnwise = in.State.Turn, facts.Turnwise{}
+	}
+	sh.view = *in.State
+	sh.view.Enforced, sh.view.Decision = sh.own.facts.Enforced, sh.own.facts.Decision
+	in.State = &sh.view
+	return opaque.Wrap(in)
+}
+
+// Judge merges verdicts on [Shadow.Input], with the point's default and the
+// approvals that the run really got. It returns what would be enforced, and the
+// strictest of what holds however a person replies. The run does not change.
+func (sh *Shadow) Judge(verdicts []Verdict) (enforced, regardless Verdict) {
+	var binding []Verdict
+	for _, v := range verdicts {
+		if v.Mode == Enforce {
+			binding = append(binding, v)
+		}
+	}
+	if binding = sh.run.effective(sh.run.due(), binding); len(binding) == 0 {
+		return Verdict{Decision: Continue}, Verdict{Decision: Continue}
+	}
+	o := merge(binding)
+	sh.own.tally(o)
+	sh.own.notes = nil
+	return o.label(), o.rest
+}
+
+// GoOn takes the run past the decision that is due, as if nothing had stood in its
+// way. A spent limit is not granted again: it stays spent, and stops binding.
+func (sh *Shadow) GoOn(now time.Time) error {
+	s := sh.run
+	switch s.due().point {
+	case AtBudget:
+		s.overrun = append(s.overrun, overrun{s.exhausted(), s.facts.Turn})
+		return nil
+	case AtModelError, AtRecovery:
+		return errors.New("the run cannot go on from here without a verdict")
+	}
+	return s.Advance(Decided(nil), now)
+}
+
+// overrun is a limit that a recording went past, and the turn in which it did.
+type overrun struct {
+	limit string
+	turn  int
+}
+
+// bindingBudget returns the budget without the limits that have been overrun.
+func (s *State) bindingBudget() facts.Budget {
+	b := s.budget()
+	for _, o := range s.overrun {
+		switch {
+		case o.limit == limitTokens:
+			b.Tokens.Limit = 0
+		case o.limit == limitCost:
+			b.Cost.Limit = 0
+		case o.turn != s.facts.Turn:
+		case o.limit == limitSteps:
+			b.Steps.Limit = 0
+		case o.limit == limitDuration:
+			b.Duration.Limit = 0
+		}
+	}
+	return b
+}
