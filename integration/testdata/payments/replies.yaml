@@ -1,0 +1,7 @@
+- {tool_calls: [{name: look, arguments: {n: 1}}]}
+- {tool_calls: [{name: pay, arguments: {n: 1}}]}
+- {tool_calls: [{name: pay, arguments: {n: 2}}, {name: pay, arguments: {n: 3}}]}
+- {tool_calls: [{name: look, arguments: {n: 2}}, {name: look, arguments: {n: 3}}, {name: pay, arguments: {n: 4}}]}
+- {tool_calls: [{name: pay, arguments: {n: 5}}]}
+- {tool_calls: [{name: pay, arguments: {n: 6}}]}
+- text: All paid.
