@@ -9,8 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/open-policy-agent/opa/v1/util"
+
 	"github.com/reins/reins/internal/jsonvalue"
 	"github.com/reins/reins/internal/opaque"
+	"github.com/reins/reins/internal/regofile"
 	"github.com/reins/reins/taskstate"
 )
 
@@ -20,9 +23,10 @@ const restoredTimeout = 30 * time.Second
 
 // archive is all that a policy's verdicts depend on.
 type archive struct {
-	Files      []sourceFile            `json:"files"`
+	Files      []regofile.File         `json:"files"`
 	Rules      map[string]archivedRule `json:"rules"`
 	Controller ControllerMode          `json:"controller,omitempty"`
+	Data       map[string]any          `json:"data,omitempty"`
 }
 
 type archivedRule struct {
@@ -30,8 +34,8 @@ type archivedRule struct {
 	Settings json.RawMessage `json:"settings"`
 }
 
-func (p *Policy) pack(files []sourceFile) (err error) {
-	a := archive{Files: files, Controller: p.controller, Rules: map[string]archivedRule{}}
+func (p *Policy) pack(files []regofile.File) (err error) {
+	a := archive{Files: files, Data: p.data, Controller: p.controller, Rules: map[string]archivedRule{}}
 	for _, r := range p.Rules() {
 		a.Rules[r.Name] = archivedRule{Mode: r.Mode, Settings: r.Settings}
 	}
@@ -45,29 +49,34 @@ func digestOf(archive []byte) string {
 	return "sha256:" + hex.EncodeToString(sum[:])
 }
 
-// Archive returns the policy's sources, modes and settings as JSON, and the
+// Archive returns the policy's sources, data, modes and settings as JSON, and the
 // digest of that. The caller must not change the bytes.
 func (p *Policy) Archive() (digest string, archive []byte) { return p.digest, p.archive }
 
 // Restore returns the policy that an archive holds, with the built-in rules as they
 // were when it was made.
 func Restore(digest string, text []byte) (*Policy, error) {
-	var a archive
 	if digestOf(text) != digest {
 		return nil, fmt.Errorf("the archive does not have the digest %.80s", digest)
 	}
-	if err := json.Unmarshal(text, &a); err != nil {
+	return restore(text, Config{Timeout: restoredTimeout})
+}
+
+func restore(text []byte, c Config) (*Policy, error) {
+	var a archive
+	// The data's numbers must come back as they were written.
+	if err := util.UnmarshalJSON(text, &a); err != nil {
 		return nil, err
 	}
-	c := Config{Rules: map[string]Rule{}, Controller: a.Controller, Timeout: restoredTimeout, archived: true}
+	c.Rules, c.Controller, c.archived = map[string]Rule{}, a.Controller, true
 	for name, r := range a.Rules {
 		c.Rules[name] = Rule{Mode: r.Mode, Settings: r.Settings}
 	}
-	p, err := build(a.Files, c)
+	p, err := build(a.Files, a.Data, c)
 	if err != nil {
 		return nil, err
 	}
-	p.archive, p.digest = text, digest
+	p.archive, p.digest = text, digestOf(text)
 	return p, nil
 }
 

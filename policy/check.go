@@ -8,11 +8,12 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 
 	"github.com/reins/reins/internal/near"
+	"github.com/reins/reins/internal/regofile"
 	"github.com/reins/reins/taskstate"
 )
 
 // checkNothingEmpty finds paths and rules that would decide nothing.
-func checkNothingEmpty(paths []string, files []sourceFile, rules []*rule, found *problems) {
+func checkNothingEmpty(paths []string, files []regofile.File, rules []*rule, found *problems) {
 	ruleFiles := map[string]bool{}
 	for _, r := range rules {
 		if len(r.definitions) == 0 {
@@ -24,7 +25,7 @@ func checkNothingEmpty(paths []string, files []sourceFile, rules []*rule, found 
 		}
 	}
 	for _, path := range paths {
-		if !slices.ContainsFunc(files, func(f sourceFile) bool { return ruleFiles[f.Name] && slices.Contains(f.roots, path) }) {
+		if !slices.ContainsFunc(files, func(f regofile.File) bool { return ruleFiles[f.Name] && slices.Contains(f.Roots, path) }) {
 			found.add("", `policy path %s holds no rule; add a .rego file with "package reins.rules.NAME", or drop the path`, path)
 		}
 	}
@@ -32,7 +33,7 @@ func checkNothingEmpty(paths []string, files []sourceFile, rules []*rule, found 
 
 // checkReferences finds reads that would always be undefined: of a setting that
 // is not set, and of data that does not exist.
-func checkReferences(c *ast.Compiler, settings map[string]any, found *problems) {
+func checkReferences(c *ast.Compiler, settings, data map[string]any, found *problems) {
 	for _, name := range slices.Sorted(maps.Keys(c.Modules)) {
 		for _, def := range c.Modules[name].Rules {
 			ast.WalkTerms(def, func(t *ast.Term) bool {
@@ -45,6 +46,8 @@ func checkReferences(c *ast.Compiler, settings map[string]any, found *problems) 
 				case !ok || len(ref) < 2:
 				case ref.HasPrefix(settingsRoot):
 					checkSetting(ref, settings, where, found)
+				case ref.HasPrefix(ast.DefaultRootRef) && inData(ref, data):
+					checkData(ref, data, where, found)
 				case ref.HasPrefix(ast.DefaultRootRef) && !c.Failed():
 					if len(c.GetRulesDynamicWithOpts(ref, ast.RulesOptions{})) == 0 {
 						found.add(where, "%s does not exist; rules can read data.settings, and the packages that are loaded and not off", ref.StringPrefix())

@@ -2,40 +2,23 @@ package policy
 
 import (
 	"fmt"
+	"maps"
 	"slices"
-	"sync"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/storage/inmem"
 
+	"github.com/reins/reins/internal/regofile"
 	"github.com/reins/reins/taskstate"
 )
 
-// capabilities are OPA's, less every function whose result depends on anything
-// but its arguments.
-var capabilities = sync.OnceValue(func() *ast.Capabilities {
-	c := ast.CapabilitiesForThisVersion()
-	c.AllowNet = []string{}
-	c.Builtins = slices.DeleteFunc(c.Builtins, func(b *ast.Builtin) bool {
-		// The certificate checks read the clock, though OPA does not flag them.
-		return b.Nondeterministic ||
-			b.Name == ast.CryptoX509ParseAndVerifyCertificates.Name ||
-			b.Name == ast.CryptoX509ParseAndVerifyCertificatesWithOptions.Name
-	})
-	return c
-})
-
-func parse(name, source string) (*ast.Module, error) {
-	return ast.ParseModuleWithOpts(name, source, ast.ParserOptions{ProcessAnnotation: true, Capabilities: capabilities()})
-}
-
 // compile goes by stages, and reports every problem of the first stage that has
 // any. It returns the files that the policy needs.
-func (p *Policy) compile(files []sourceFile, c Config) ([]sourceFile, error) {
+func (p *Policy) compile(files []regofile.File, c Config) ([]regofile.File, error) {
 	var found problems
 	modules := map[string]*ast.Module{}
 	for _, f := range files {
-		m, err := parse(f.Name, f.Source)
+		m, err := regofile.Parse(f.Name, f.Source)
 		if err != nil {
 			found.addOPA(f.Name, err)
 		}
@@ -50,8 +33,10 @@ func (p *Policy) compile(files []sourceFile, c Config) ([]sourceFile, error) {
 
 	p.rules = findRules(files, modules, &found)
 	if !c.archived {
+		files = drop(regofile.Copied(files, modules), files, modules)
 		checkLibraryNames(files, modules, &found)
 	}
+	checkDataNames(modules, p.data, &found)
 	if err := found.err(); err != nil {
 		return nil, err
 	}
@@ -72,7 +57,8 @@ func (p *Policy) compile(files []sourceFile, c Config) ([]sourceFile, error) {
 		}
 	}
 	if !c.archived {
-		files = dropUnusedLibrary(files, modules)
+		// Every start would pay to compile these.
+		files = drop(regofile.Unused(modules, builtinLibrary(files, modules)), files, modules)
 	}
 	for _, f := range files {
 		if m := modules[f.Name]; m != nil && !f.Builtin {
@@ -91,7 +77,9 @@ func (p *Policy) compile(files []sourceFile, c Config) ([]sourceFile, error) {
 	if err := found.err(); err != nil {
 		return nil, err
 	}
-	p.store = inmem.NewFromObjectWithOpts(map[string]any{"settings": settings}, inmem.OptReturnASTValuesOnRead(true))
+	document := map[string]any{"settings": settings}
+	maps.Copy(document, p.data)
+	p.store = inmem.NewFromObjectWithOpts(document, inmem.OptReturnASTValuesOnRead(true))
 	p.plan()
 	return files, nil
 }
@@ -100,17 +88,17 @@ func (p *Policy) typeCheck(modules map[string]*ast.Module, settings map[string]a
 	const name = "builtin/settings"
 	source, err := settingsModule(settings)
 	if err == nil {
-		modules[name], err = parse(name, source)
+		modules[name], err = regofile.Parse(name, source)
 	}
 	if err != nil {
 		found.addOPA(name, err)
 		return
 	}
-	p.compiler = ast.NewCompiler().WithCapabilities(capabilities()).WithSchemas(typeSchemas()).WithUseTypeCheckAnnotations(true)
+	p.compiler = regofile.NewCompiler().WithEnablePrintStatements(p.printer != nil)
 	p.compiler.Compile(modules)
 
 	// These say more than the type checker would about the same mistakes.
-	checkReferences(p.compiler, settings, found)
+	checkReferences(p.compiler, settings, p.data, found)
 	if p.compiler.Failed() && len(*found) == 0 {
 		found.addOPA("", p.compiler.Errors)
 	}

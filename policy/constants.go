@@ -7,10 +7,11 @@ import (
 
 	"github.com/reins/reins/internal/event"
 	"github.com/reins/reins/internal/facts"
+	"github.com/reins/reins/internal/inputschema"
 )
 
 // findConstants collects the strings that were known before any run: those in the
-// rules, their settings and the schema of their input.
+// rules, their settings and data, and the schema of their input.
 func (p *Policy) findConstants() {
 	p.constants = map[string]bool{}
 	note := func(t *ast.Term) bool {
@@ -22,10 +23,11 @@ func (p *Policy) findConstants() {
 	for _, m := range p.compiler.Modules {
 		ast.WalkTerms(m, note)
 	}
+	ast.WalkTerms(ast.MustInterfaceToValue(p.data), note)
 	for _, r := range p.rules {
 		ast.WalkTerms(ast.MustInterfaceToValue(r.settings), note)
 	}
-	ast.WalkTerms(ast.MustInterfaceToValue(inputSchema().document), note)
+	ast.WalkTerms(ast.MustInterfaceToValue(inputschema.Get().Document), note)
 }
 
 // isConstant reports whether a reason is free of content. Any identifier would

@@ -67,11 +67,15 @@ func (e *Evaluator) decide(in *facts.Input, now time.Time, skip []string) []task
 	var verdicts []taskstate.Verdict
 	if plan := e.policy.points[point]; plan != nil {
 		term := e.input.build(in, now, plan.reads)
-		// Observed rules have a deadline of their own, and cannot use up the time of
-		// those that count.
-		verdicts = append(e.policy.evaluate(without(plan.enforced), in, term), e.policy.evaluate(without(plan.observed), in, term)...)
+		verdicts = e.policy.evaluatePlan(without(plan.enforced), without(plan.observed), in, term)
 	}
 	return e.policy.withAdvice(verdicts, in.Advice)
+}
+
+func (p *Policy) evaluatePlan(enforced, observed []query, in *facts.Input, input *ast.Term) []taskstate.Verdict {
+	// Observed rules have a deadline of their own, and cannot use up the time of
+	// those that count.
+	return append(p.evaluate(enforced, in, input), p.evaluate(observed, in, input)...)
 }
 
 func (p *Policy) evaluate(queries []query, in *facts.Input, input *ast.Term) []taskstate.Verdict {
@@ -90,14 +94,14 @@ func (p *Policy) evaluate(queries []query, in *facts.Input, input *ast.Term) []t
 		// where evaluating it would fail. That must not hide a user's mistake.
 		results, err := topdown.NewQuery(q.body).WithCompiler(p.compiler).WithStore(p.store).WithTransaction(txn).
 			WithIndexing(q.rule.builtin).WithInput(input).WithCancel(deadline).WithStrictBuiltinErrors(true).
-			WithMetrics(metrics.NoOp()).Run(ctx)
+			WithPrintHook(p.printer).WithMetrics(metrics.NoOp()).Run(ctx)
 		switch {
 		case deadline.Cancelled():
 			// The rules that are left still have their say, which may be an abort.
 			verdicts = append(verdicts, q.failure(q.definitions[0].source, fmt.Sprintf("%s %s", timeoutText, p.timeout)))
 			return append(verdicts, p.evaluate(queries[i+1:], in, input)...)
 		case err != nil:
-			verdicts = append(verdicts, q.evaluationFailure(point, err))
+			verdicts = append(verdicts, q.evaluationFailure(err, p.mayQuote(point)))
 		case len(results) != 1:
 			verdicts = append(verdicts, q.failure(q.definitions[0].source, "its verdicts are undefined"))
 		default:
@@ -111,8 +115,8 @@ func (p *Policy) evaluate(queries []query, in *facts.Input, input *ast.Term) []t
 
 // mayQuote reports whether an error at the point may show values. Where the item
 // is yet to be passed, it could be the very thing that the rule guards.
-func mayQuote(point taskstate.Point) bool {
-	return point != taskstate.AtAfterTool && point != taskstate.AtBeforeAnswer
+func (p *Policy) mayQuote(point taskstate.Point) bool {
+	return p.printer != nil || point != taskstate.AtAfterTool && point != taskstate.AtBeforeAnswer
 }
 
 const timeoutText = "the decision took more than"
@@ -121,7 +125,7 @@ func (p *Policy) verdict(q query, tagged *ast.Array, in *facts.Input) taskstate.
 	point := taskstate.Point(in.Point)
 	n, _ := tagged.Elem(0).Value.(ast.Number).Int()
 	def := q.definitions[n]
-	v, err := readVerdict(tagged.Elem(1).Value, point, mayQuote(point))
+	v, err := readVerdict(tagged.Elem(1).Value, point, p.mayQuote(point))
 	if err == nil && !p.isConstant(v.Reason, in) {
 		err = errors.New("the reason is computed, and could carry content into the trace; use a constant, and put the rest in message")
 	}
@@ -133,7 +137,7 @@ func (p *Policy) verdict(q query, tagged *ast.Array, in *facts.Input) taskstate.
 	return v
 }
 
-func (q query) evaluationFailure(point taskstate.Point, err error) taskstate.Verdict {
+func (q query) evaluationFailure(err error, quote bool) taskstate.Verdict {
 	source, kind, message := q.definitions[0].source, "an error", err.Error()
 	if e, ok := errors.AsType[*topdown.Error](err); ok {
 		kind, message = e.Code, e.Message
@@ -141,7 +145,7 @@ func (q query) evaluationFailure(point taskstate.Point, err error) taskstate.Ver
 			source = at(e.Location)
 		}
 	}
-	if !mayQuote(point) {
+	if !quote {
 		if function, _, _ := strings.Cut(message, ":"); ast.BuiltinMap[function] != nil {
 			kind = function + " failed"
 		}

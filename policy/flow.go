@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/reins/reins/internal/inputflow"
+	"github.com/reins/reins/internal/inputschema"
+	"github.com/reins/reins/internal/regofile"
 	"github.com/reins/reins/model"
 	"github.com/reins/reins/taskstate"
 )
@@ -14,7 +16,7 @@ import (
 // followInput analyses the verdicts of the compiled files that are not foreign.
 func (p *Policy) followInput(foreign map[string]bool) inputflow.Report {
 	c := inputflow.Config{
-		Compiler: p.compiler, Schema: inputSchema().document, Points: inputSchema().points, Rules: rulesRoot, Foreign: foreign,
+		Compiler: p.compiler, Schema: inputschema.Get().Document, Points: inputschema.Get().Points, Rules: rulesRoot, Foreign: foreign,
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.compiler.Modules)) {
 		for _, def := range p.compiler.Modules[name].Rules {
@@ -33,7 +35,7 @@ func (p *Policy) followInput(foreign map[string]bool) inputflow.Report {
 
 // checkFlow finds the mistakes in the user's rules that the type checker misses.
 // The built-in rules are left to a test, to keep start-up short.
-func (p *Policy) checkFlow(files []sourceFile, configs map[string]Rule, found *problems) {
+func (p *Policy) checkFlow(files []regofile.File, configs map[string]Rule, found *problems) {
 	builtin := map[string]bool{}
 	for _, f := range files {
 		builtin[f.Name] = f.Builtin

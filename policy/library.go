@@ -9,7 +9,7 @@ import (
 )
 
 // builtinLibrary returns the names of the built-in files that are no rules.
-func builtinLibrary(files []sourceFile, modules map[string]*ast.Module) (names []string) {
+func builtinLibrary(files []regofile.File, modules map[string]*ast.Module) (names []string) {
 	for _, f := range files {
 		if m := modules[f.Name]; f.Builtin && m != nil && !m.Package.Path.HasPrefix(rulesRoot) {
 			names = append(names, f.Name)
@@ -20,7 +20,7 @@ func builtinLibrary(files []sourceFile, modules map[string]*ast.Module) (names [
 
 // checkLibraryNames finds definitions that Rego would merge with a built-in
 // helper's, which would change what that helper means to every rule.
-func checkLibraryNames(files []sourceFile, modules map[string]*ast.Module, found *problems) {
+func checkLibraryNames(files []regofile.File, modules map[string]*ast.Module, found *problems) {
 	taken := map[string]*ast.Rule{}
 	for _, name := range builtinLibrary(files, modules) {
 		for _, def := range modules[name].Rules {
@@ -39,13 +39,10 @@ func checkLibraryNames(files []sourceFile, modules map[string]*ast.Module, found
 	}
 }
 
-// dropUnusedLibrary takes out of modules the built-in library files that nothing
-// refers to, since every start would pay to compile them. It returns the files
-// that are left.
-func dropUnusedLibrary(files []sourceFile, modules map[string]*ast.Module) []sourceFile {
-	unused := regofile.Unused(modules, builtinLibrary(files, modules))
-	for _, name := range unused {
+// drop takes the named files out of modules, and returns the others.
+func drop(names []string, files []regofile.File, modules map[string]*ast.Module) []regofile.File {
+	for _, name := range names {
 		delete(modules, name)
 	}
-	return slices.DeleteFunc(slices.Clone(files), func(f sourceFile) bool { return slices.Contains(unused, f.Name) })
+	return slices.DeleteFunc(slices.Clone(files), func(f regofile.File) bool { return slices.Contains(names, f.Name) })
 }

@@ -17,9 +17,11 @@ import (
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/storage"
+	"github.com/open-policy-agent/opa/v1/topdown/print"
 
 	"github.com/reins/reins/internal/inputflow"
 	"github.com/reins/reins/internal/jsonvalue"
+	"github.com/reins/reins/internal/regofile"
 	"github.com/reins/reins/taskstate"
 )
 
@@ -30,8 +32,12 @@ const DefaultTimeout = time.Second
 // their defaults.
 type Config struct {
 	// Paths are folders or files of rules, each with at least one. Files named
-	// *_test.rego, and hidden ones, are left out.
+	// *_test.rego, and hidden ones, are left out. A .tar.gz file, or a folder with a
+	// .manifest or .signatures.json, is an OPA bundle, whose data rules can read.
 	Paths []string
+	// BundleKey is the path of an RSA or ECDSA public key in PEM. With it, each of
+	// Paths must be a bundle signed with that key; without it, none may be signed.
+	BundleKey string
 	// Dir is where relative paths start; empty means the working directory.
 	Dir string
 	// FS, if set, holds the paths in place of the disk.
@@ -44,6 +50,7 @@ type Config struct {
 	Timeout time.Duration
 
 	archived bool
+	printer  print.Hook
 }
 
 // Rule configures one rule.
@@ -71,6 +78,10 @@ type Policy struct {
 
 	compiler *ast.Compiler
 	store    storage.Store
+	// data is that of the bundles.
+	data map[string]any
+	// printer is set only in the copy that Explain makes.
+	printer  print.Hook
 	points   map[taskstate.Point]*pointPlan
 	toolUses inputflow.ToolUses
 }
@@ -78,15 +89,15 @@ type Policy struct {
 // Load compiles the built-in rules and those of c. Its error has one line for
 // each problem, with the file and line.
 func Load(c Config) (*Policy, error) {
-	files, err := readSources(c)
+	own, err := regofile.Read(regofile.Config{Paths: c.Paths, BundleKey: c.BundleKey, Dir: c.Dir, FS: c.FS})
 	if err != nil {
 		return nil, err
 	}
-	return build(files, c)
+	return build(append(regofile.Builtin(), own.Files...), own.Data, c)
 }
 
-func build(files []sourceFile, c Config) (_ *Policy, err error) {
-	p := &Policy{timeout: c.Timeout, controller: c.Controller}
+func build(files []regofile.File, data map[string]any, c Config) (_ *Policy, err error) {
+	p := &Policy{timeout: c.Timeout, controller: c.Controller, data: data, printer: c.printer}
 	if p.timeout <= 0 {
 		p.timeout = DefaultTimeout
 	}

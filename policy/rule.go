@@ -9,6 +9,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 
 	"github.com/reins/reins/internal/near"
+	"github.com/reins/reins/internal/regofile"
 	"github.com/reins/reins/taskstate"
 )
 
@@ -68,7 +69,7 @@ func isPoint(name string) bool { return slices.Contains(taskstate.Points(), task
 func nameOf(r *ast.Rule) string { return r.Head.Ref()[0].String() }
 
 // findRules sorts parsed files into rules, and checks the names in them.
-func findRules(files []sourceFile, modules map[string]*ast.Module, found *problems) []*rule {
+func findRules(files []regofile.File, modules map[string]*ast.Module, found *problems) []*rule {
 	rules := map[string]*rule{}
 	for _, f := range files {
 		m := modules[f.Name]

@@ -70,7 +70,7 @@ safety, 130 cancelled.`,
 	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml") // fails only for an unknown flag
 
 	root.AddCommand(a.initCommand(), a.runCommand(), a.resumeCommand(), a.runsCommand(), a.showCommand(), a.cancelCommand(),
-		a.exportCommand(), a.verifyCommand(), a.eraseCommand(), a.keygenCommand(), a.versionCommand())
+		a.exportCommand(), a.verifyCommand(), a.eraseCommand(), a.keygenCommand(), a.policyCommand(), a.versionCommand())
 	root.AddCommand(a.backtestCommand())
 	return root
 }

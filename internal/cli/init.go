@@ -16,6 +16,7 @@ import (
 
 	"github.com/reins/reins/internal/config"
 	"github.com/reins/reins/internal/term"
+	"github.com/reins/reins/internal/workbench"
 )
 
 //go:embed scaffold
@@ -26,7 +27,8 @@ func (a *app) initCommand() *cobra.Command {
 		Use:   "init [FOLDER]",
 		Short: "Write a config, a rule and a scripted first task",
 		Long: `Write a config, a rule with its test, and a first task that runs on a scripted
-model, so that it needs no key. No file is overwritten.`,
+model, so that it needs no key. The folder opa gets reins.lib and the input's
+schemas, for editors and stock opa. No file is overwritten.`,
 		Example: `  reins init && reins run "Summarise notes.txt"`,
 		Args:    cobra.MaximumNArgs(1),
 		ValidArgsFunction: func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
@@ -79,6 +81,13 @@ func writeScaffold(configPath string) (written []string, err error) {
 	})
 	if err != nil {
 		return nil, err
+	}
+	stock, err := workbench.StockFiles()
+	if err != nil {
+		return nil, err
+	}
+	for name, data := range stock {
+		files[filepath.Join(filepath.Dir(configPath), workbench.StockFolder, name)] = data
 	}
 	for _, path := range slices.Sorted(maps.Keys(files)) {
 		switch err := writeNew(path, files[path], 0o666); {

@@ -130,6 +130,7 @@ type Traits struct {
 // Policy says where the rules are and how they are set.
 type Policy struct {
 	Paths      []string        `yaml:"paths"`
+	BundleKey  string          `yaml:"bundle_key"`
 	Rules      map[string]Rule `yaml:"rules"`
 	Controller Controller      `yaml:"controller"`
 }

@@ -76,6 +76,9 @@ func (c *Config) protected(root string) ([]string, error) {
 	for _, path := range c.PolicyPaths() {
 		paths = append(paths, c.resolve(path))
 	}
+	if key := c.Policy.BundleKey; key != "" {
+		paths = append(paths, c.resolve(key))
+	}
 	// Rules written into the conventional folder would govern the next run.
 	if c.Policy.Paths == nil && c.Tools.Workspace.Write && c.resolve(defaultPolicy) != filepath.Clean(root) {
 		paths = append(paths, c.resolve(defaultPolicy))

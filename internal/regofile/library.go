@@ -1,10 +1,13 @@
 package regofile
 
 import (
+	"path"
 	"slices"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 )
+
+var libraryRoot = ast.MustParseRef("data.reins.lib")
 
 // Unused returns the names of the optional modules that none of the others can
 // reach, directly or through one another. It errs on the side of a module's being
@@ -76,4 +79,23 @@ func mentions(m *ast.Module) []ast.Ref {
 		visitor.Walk(def)
 	}
 	return refs
+}
+
+// Copied returns the names of the built-in library files that the policy has its own
+// copy of, as a bundle must for stock opa to build it. A copy has the file's name and
+// some of its definitions, and stands in for it.
+func Copied(files []File, modules map[string]*ast.Module) (names []string) {
+	for _, f := range files {
+		name := "builtin/" + path.Base(f.Name)
+		original := modules[name]
+		if f.Builtin || original == nil || !original.Package.Path.HasPrefix(libraryRoot) || !original.Package.Equal(modules[f.Name].Package) {
+			continue
+		}
+		if slices.ContainsFunc(modules[f.Name].Rules, func(def *ast.Rule) bool {
+			return slices.ContainsFunc(original.Rules, func(other *ast.Rule) bool { return PathOf(def).Equal(PathOf(other)) })
+		}) {
+			names = append(names, name)
+		}
+	}
+	return names
 }

@@ -90,10 +90,11 @@ mock_input(point, fields) := object.union_n([base, fields, lists]) if {
 			"labels": sort({label | some c in counted; some label in c.labels}),
 		}),
 	})
-	lists := object.union(
+	lists := object.union_n([
 		{"state": {"observations": observations, "messages": messages}},
 		{"batch": batch | point == "before_tool"},
-	)
+		{"results": [_mock_observed(i, o) | some i, o in fields.results] | point == "tool_error"},
+	])
 }
 
 _mock_now := "2030-01-01T00:00:00.000000Z"
@@ -126,7 +127,7 @@ _mock_extras(fields) := {
 		"result": observation.result,
 		"observation": observation,
 	},
-	"tool_error": {"results": []},
+	"tool_error": {},
 	"empty_reply": {"reasoning_only": false},
 	"model_error": {"error": {"kind": "server", "message": "", "status": 0}},
 	"before_answer": {"answer": "", "via": "", "audit": null, "partial": false},
@@ -164,6 +165,10 @@ _mock_state := {
 	"last_tool_results": [],
 	"approvals": [],
 	"identical_batches": 0,
+	"same_results": 0,
+	"stale_batches": 0,
+	"cycle": {"length": 0, "batches": 0, "tools": []},
+	"tallies": {},
 	"same_results": 0,
 	"stale_batches": 0,
 	"cycle": {"length": 0, "batches": 0, "tools": []},

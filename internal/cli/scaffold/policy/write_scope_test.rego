@@ -1,10 +1,11 @@
 package reins.rules.write_scope_test
 
+import data.reins.lib
 import data.reins.rules.write_scope
 
 _verdicts(path) := verdicts if {
-	call := {"name": "write_file", "arguments": {"path": path}}
-	verdicts := write_scope.before_tool with input.call as call with data.settings.write_scope.folder as "out/"
+	given := lib.mock_before_tool("write_file", {"path": path}, [])
+	verdicts := write_scope.before_tool with input as given with data.settings.write_scope.folder as "out/"
 }
 
 test_refuses_a_write_elsewhere if {

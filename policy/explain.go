@@ -1,0 +1,56 @@
+package policy
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/open-policy-agent/opa/v1/topdown/print"
+
+	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/facts"
+	"github.com/reins/reins/internal/near"
+	"github.com/reins/reins/model"
+	"github.com/reins/reins/taskstate"
+)
+
+// printer collects the output of print.
+type printer struct{ lines []string }
+
+func (p *printer) Print(c print.Context, text string) error {
+	p.lines = append(p.lines, at(c.Location)+": "+text)
+	return nil
+}
+
+// Explain evaluates the rules on an input given as JSON, for their author. It returns
+// the verdicts and what the rules print, as "file:line: text"; both may quote anything
+// in the input. It compiles the policy anew, and does not ask the controller.
+func (p *Policy) Explain(input json.RawMessage) (verdicts []taskstate.Verdict, printed []string, err error) {
+	var known struct {
+		Point taskstate.Point
+		Call  struct{ Name string }
+		State struct{ Tools map[string]json.RawMessage }
+	}
+	if err := json.Unmarshal(input, &known); err != nil {
+		return nil, nil, fmt.Errorf("the input: %w", err)
+	}
+	if !slices.Contains(taskstate.Points(), known.Point) {
+		return nil, nil, fmt.Errorf("the input has the point %q; %s", known.Point, near.Hint(string(known.Point), taskstate.Points()))
+	}
+	configured := &event.Event{}
+	for _, name := range slices.AppendSeq([]string{known.Call.Name}, maps.Keys(known.State.Tools)) {
+		configured.Tools = append(configured.Tools, event.Tool{Tool: model.Tool{Name: name}})
+	}
+
+	out := &printer{}
+	printing, err := restore(p.archive, Config{Timeout: p.timeout, printer: out})
+	if err != nil {
+		return nil, nil, err
+	}
+	if plan := printing.points[known.Point]; plan != nil {
+		in := &facts.Input{Point: string(known.Point), State: &facts.State{Configured: configured}}
+		verdicts = printing.evaluatePlan(plan.enforced, plan.observed, in, parsed(string(input)))
+	}
+	return verdicts, out.lines, nil
+}
