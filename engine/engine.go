@@ -77,6 +77,8 @@ type Config struct {
 type Tracer interface {
 	// Follow is called each time a run is read from its first record.
 	Follow(run string) journal.Follower
+	// Caller returns the W3C traceparent of the span in ctx, or "".
+	Caller(ctx context.Context) string
 }
 
 // Engine starts and opens the runs of one agent. It is safe for concurrent use.
@@ -172,6 +174,9 @@ type Task struct {
 	// Context is JSON for rules to read at input.run.context. The model never
 	// sees it.
 	Context json.RawMessage
+	// TraceParent, a W3C traceparent such as an HTTP header has, names the span under
+	// which the run's trace goes. With a Tracer it defaults to the span in the context.
+	TraceParent string
 }
 
 // ErrInput marks a task, reply or outcome that cannot be taken as it is. The run
@@ -192,6 +197,9 @@ func (e *Engine) Start(ctx context.Context, t Task) (*Run, error) {
 	started, err := e.startEvent(t)
 	if err != nil {
 		return nil, err
+	}
+	if caller := e.caller(ctx, t.TraceParent); caller != "" {
+		started.Run.Caller, started.Run.TraceID = caller, strings.Split(caller, "-")[1]
 	}
 	return e.start(ctx, started)
 }

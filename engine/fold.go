@@ -17,6 +17,7 @@ type fold struct {
 	head     journal.Head
 	follower journal.Follower
 	narrator *narrator
+	spans    spanStarts
 	// delegated is the record at which work was last given to a child run.
 	delegated int64
 	// replier is whoever last replied to the run.
@@ -27,6 +28,7 @@ type fold struct {
 
 // took is called with each event, once the head is its record.
 func (f *fold) took(e *event.Event) {
+	f.spans.take(f.head.Seq, e)
 	if e.Child != "" && (e.Type == event.ToolStarted || e.Type == event.AuditStarted) {
 		f.delegated = f.head.Seq
 	}

@@ -185,14 +185,3 @@ func (r *Run) request(req model.Request) model.Request {
 	req.MaxBytes, req.MaxCalls = r.engine.config.Limits.MaxReplyBytes, r.engine.config.Limits.MaxCalls
 	return req
 }
-
-// linkToTrace tells work its span, which exists once its intent is stored.
-func (r *Run) linkToTrace(work []Work) {
-	if r.follower == nil {
-		return
-	}
-	for i := range work {
-		work[i].traceParent = r.follower.TraceParent(work[i].ID)
-		work[i].Request.TraceParent = work[i].traceParent
-	}
-}

@@ -79,7 +79,7 @@ func (e *Engine) modelEvent(req model.Request, o Outcome) *event.Event {
 	}
 	ev.Response = &event.Response{
 		ID: event.Plain(e.clean(reply.ID)), Model: event.Plain(e.clean(reply.Model)), Stop: model.Stop(event.Plain(string(reply.Stop))),
-		RawStop: event.Plain(e.clean(reply.RawStop)), FirstChunkMS: o.firstChunk.Milliseconds(),
+		RawStop: event.Plain(e.clean(reply.RawStop)), FirstChunkUS: o.firstChunk.Microseconds(),
 	}
 	ev.Reasoning, ev.Echo = e.clean(reply.Reasoning), compactJSON([]byte(e.clean(string(reply.Echo))))
 	ev.Calls = e.cleanCalls(reply.Calls)

@@ -142,7 +142,9 @@ func (r *Run) hold(ctx context.Context) (taken bool, err error) {
 func (r *Run) takeOver(ctx context.Context) error {
 	taken, err := r.hold(ctx)
 	if err == nil && taken && !r.state.Status().Stopped() {
-		err = r.record(bare(event.Resumed))
+		resumed := bare(event.Resumed)
+		resumed.Caller = r.engine.caller(ctx, "")
+		err = r.record(resumed)
 	}
 	if err != nil {
 		return err

@@ -97,7 +97,7 @@ func (r *Run) take(ctx context.Context, in Input) error {
 	}
 	e, err := r.engine.inputEvent(in, status)
 	if err == nil && e.Type == event.Replied {
-		err = r.configure()
+		e.Caller, err = r.engine.caller(ctx, ""), r.configure()
 	}
 	if err == nil {
 		err = r.record(e)

@@ -112,6 +112,7 @@ type Follower interface {
 	// Record is called once a record is durable. It is fresh if this process has
 	// just appended it, and not if it was read from the store.
 	Record(r Record, fresh bool)
-	// TraceParent returns the W3C traceparent for the work with this id, or "".
-	TraceParent(work string) string
+	// TraceFlags returns the flags of the traceparent that models and tools get, in
+	// hex, or "" if they are to get none.
+	TraceFlags() string
 }

@@ -20,6 +20,8 @@ const (
 	toolName       = attribute.Key("gen_ai.tool.name")
 	toolCallID     = attribute.Key("gen_ai.tool.call.id")
 	toolType       = attribute.Key("gen_ai.tool.type")
+	tokenModality  = attribute.Key("gen_ai.token.modality")
+	wasCompacted   = attribute.Key("gen_ai.conversation.compacted")
 	serverAddress  = attribute.Key("server.address")
 	serverPort     = attribute.Key("server.port")
 	errorType      = attribute.Key("error.type")
@@ -61,18 +63,24 @@ const (
 	finalizerFixed = attribute.Key("reins.finalizer.fixed")
 )
 
-func usageAttributes(u model.Usage) []attribute.KeyValue {
-	var attributes []attribute.KeyValue
-	add := func(name string, n int) {
-		if n > 0 {
-			attributes = append(attributes, attribute.Int("gen_ai.usage."+name, n))
+type usagePart struct {
+	name   string
+	tokens int
+}
+
+func usageParts(u model.Usage) []usagePart {
+	return []usagePart{
+		{"input_tokens", u.InputTokens}, {"output_tokens", u.OutputTokens}, {"reasoning.output_tokens", u.ReasoningTokens},
+		{"cache_read.input_tokens", u.CacheReadTokens}, {"cache_write.input_tokens", u.CacheWriteTokens},
+	}
+}
+
+func usageAttributes(u model.Usage) (attributes []attribute.KeyValue) {
+	for _, part := range usageParts(u) {
+		if part.tokens > 0 {
+			attributes = append(attributes, attribute.Int("gen_ai.usage."+part.name, part.tokens))
 		}
 	}
-	add("input_tokens", u.InputTokens)
-	add("output_tokens", u.OutputTokens)
-	add("cache_read.input_tokens", u.CacheReadTokens)
-	add("cache_write.input_tokens", u.CacheWriteTokens)
-	add("reasoning.output_tokens", u.ReasoningTokens)
 	if u.Estimated {
 		attributes = append(attributes, attribute.Bool("reins.usage.estimated", true))
 	}

@@ -3,46 +3,142 @@ package trace
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
+	"sync/atomic"
 
+	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetricgrpc"
+	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetrichttp"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
+	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 )
 
-// FromEnv returns a tracer that exports over OTLP as the standard OTEL_ variables
-// say: over HTTP, unless OTEL_EXPORTER_OTLP_PROTOCOL is grpc. It returns nil if no
-// endpoint is set or tracing is turned off. It does not wait for the collector.
-func FromEnv(ctx context.Context) (*Tracer, error) {
-	endpoint := otlpVariable("ENDPOINT")
-	if endpoint == "" || strings.EqualFold(variable("OTEL_SDK_DISABLED"), "true") || variable("OTEL_TRACES_EXPORTER") == "none" {
-		return nil, nil
+// FromEnv is [New], with what c leaves out taken from the standard OTEL_ variables.
+// A signal is exported over OTLP if it has an endpoint: over HTTP, unless the
+// protocol is grpc. FromEnv does not wait for the collector.
+func FromEnv(ctx context.Context, c Config) (*Tracer, error) {
+	capture := strings.ToLower(cmp.Or(variable("OTEL_INSTRUMENTATION_GENAI_CAPTURE_CONTENT"), variable("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT")))
+	c.CaptureContent = c.CaptureContent || slices.Contains([]string{"span_only", "span_and_event", "true"}, capture)
+	if propagators := listVariable("OTEL_PROPAGATORS"); propagators != nil && !slices.Contains(propagators, "tracecontext") {
+		c.NoPropagation = true
+	}
+	spanProtocol, spanErr := protocol("TRACES")
+	metricProtocol, metricErr := protocol("METRICS")
+	if err := cmp.Or(spanErr, metricErr); err != nil {
+		return nil, err
+	}
+
+	var owned []func(context.Context) error
+	if c.MeterProvider == nil && metricProtocol != "" {
+		provider, shutdown, err := newMeterProvider(ctx, c, metricProtocol)
+		if err != nil {
+			return nil, fmt.Errorf("OTLP metrics: %w", err)
+		}
+		c.MeterProvider, owned = provider, append(owned, shutdown)
+	}
+	ownsExporter := c.Exporter == nil && spanProtocol != ""
+	if ownsExporter {
+		var err error
+		if spanProtocol == "grpc" {
+			c.Exporter, err = otlptrace.New(ctx, otlptracegrpc.NewClient())
+		} else {
+			c.Exporter, err = otlptrace.New(ctx, otlptracehttp.NewClient())
+		}
+		if err != nil {
+			return nil, fmt.Errorf("OTLP spans: %w", err)
+		}
+	}
+	t, err := New(c)
+	if err != nil {
+		return nil, err
+	}
+	if t.owned = owned; ownsExporter {
+		t.spans.owned = true
+	}
+	return t, nil
+}
+
+// protocol returns how a signal is to be exported, or "" if it is not.
+func protocol(signal string) (string, error) {
+	name, endpoint := otlpVariable(signal, "ENDPOINT")
+	exporters := listVariable("OTEL_" + signal + "_EXPORTER")
+	switch {
+	case strings.EqualFold(variable("OTEL_SDK_DISABLED"), "true"), slices.Contains(exporters, "none"):
+		return "", nil
+	case exporters != nil && !slices.Contains(exporters, "otlp"):
+		return "", fmt.Errorf("OTEL_%s_EXPORTER is %q; Reins has otlp and none", signal, strings.Join(exporters, ","))
+	case endpoint == "":
+		return "", nil
 	}
 	// Given anything else, the exporters fall back to their default without a word.
 	if u, err := url.Parse(endpoint); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_ENDPOINT must be a URL such as http://localhost:4318")
+		return "", errors.New(name + " must be a URL such as http://localhost:4318")
 	}
-	var client otlptrace.Client
-	switch protocol := otlpVariable("PROTOCOL"); protocol {
-	case "", "http/protobuf", "http/json":
-		client = otlptracehttp.NewClient()
-	case "grpc":
-		client = otlptracegrpc.NewClient()
-	default:
-		return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_PROTOCOL is %q; use http/protobuf, http/json or grpc", protocol)
+	name, protocol := otlpVariable(signal, "PROTOCOL")
+	if !slices.Contains([]string{"", "http/protobuf", "http/json", "grpc"}, protocol) {
+		return "", fmt.Errorf("%s is %q; use http/protobuf, http/json or grpc", name, protocol)
 	}
-	exporter, err := otlptrace.New(ctx, client)
+	return cmp.Or(protocol, "http/protobuf"), nil
+}
+
+func newMeterProvider(ctx context.Context, c Config, protocol string) (_ *sdkmetric.MeterProvider, shutdown func(context.Context) error, err error) {
+	exporter := new(quietExporter)
+	if protocol == "grpc" {
+		exporter.Exporter, err = otlpmetricgrpc.New(ctx)
+	} else {
+		exporter.Exporter, err = otlpmetrichttp.New(ctx)
+	}
 	if err != nil {
-		return nil, fmt.Errorf("OTLP exporter: %w", err)
+		return nil, nil, err
 	}
-	return New(exporter), nil
+	provider := sdkmetric.NewMeterProvider(sdkmetric.WithResource(c.resource()), sdkmetric.WithReader(sdkmetric.NewPeriodicReader(exporter)))
+	// Jaeger takes no metrics, so their failure is news only to one who asked for them.
+	asked := variable("OTEL_METRICS_EXPORTER")+variable("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT") != ""
+	return provider, func(ctx context.Context) error {
+		err := provider.Shutdown(ctx)
+		if failure := exporter.failure.Load(); failure != nil {
+			err = *failure
+		}
+		if err == nil || !asked {
+			return nil
+		}
+		return fmt.Errorf("metrics were not delivered: %w", err)
+	}, nil
+}
+
+// quietExporter keeps its errors from the program's global error handler.
+type quietExporter struct {
+	sdkmetric.Exporter
+	failure atomic.Pointer[error]
+}
+
+func (q *quietExporter) Export(ctx context.Context, metrics *metricdata.ResourceMetrics) error {
+	if err := q.Exporter.Export(ctx, metrics); err != nil {
+		q.failure.CompareAndSwap(nil, &err)
+	}
+	return nil
 }
 
 func variable(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
-func otlpVariable(suffix string) string {
-	return cmp.Or(variable("OTEL_EXPORTER_OTLP_TRACES_"+suffix), variable("OTEL_EXPORTER_OTLP_"+suffix))
+func listVariable(name string) []string {
+	if list := strings.Fields(strings.ToLower(strings.ReplaceAll(variable(name), ",", " "))); len(list) > 0 {
+		return list
+	}
+	return nil
+}
+
+// otlpVariable returns a signal's own variable if that is set, and else the common one.
+func otlpVariable(signal, suffix string) (name, value string) {
+	if name = "OTEL_EXPORTER_OTLP_" + signal + "_" + suffix; variable(name) == "" {
+		name = "OTEL_EXPORTER_OTLP_" + suffix
+	}
+	return name, variable(name)
 }

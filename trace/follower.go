@@ -2,71 +2,119 @@ package trace
 
 import (
 	"cmp"
-	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	oteltrace "go.opentelemetry.io/otel/trace"
 
 	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/facts"
 	"github.com/reins/reins/journal"
+	"github.com/reins/reins/model"
 	"github.com/reins/reins/taskstate"
 )
 
-// interrupted is the error.type of what a crash or a cancel cut off.
-const interrupted = "interrupted"
+const (
+	roleAgent = "invoke_agent"
+	// interrupted is the error.type of what a crash or a cancel cut off.
+	interrupted = "interrupted"
+)
 
 // follower folds one run's envelopes into spans.
 type follower struct {
-	tracer  *Tracer
-	run     string
-	agent   string
-	setup   event.Setup
-	traceID oteltrace.TraceID
-	sampled bool
+	tracer *Tracer
+	// later says that a recorded run is being sent, all of it.
+	later bool
+	// capture is nil unless content is wanted.
+	capture *capture
 
-	// record is the one being folded, fresh whether its spans are to be sent, and
-	// last the time of the one before.
+	run, agent string
+	isChild    bool
+	setup      event.Setup
+	traceID    oteltrace.TraceID
+	sampled    bool
+
+	// record is the one being folded, fresh says that this process has just made it,
+	// and last is the time of the one before.
 	record journal.Record
 	fresh  bool
 	last   time.Time
+	// unsure holds the spans since the last stop that other processes were to send.
+	unsure []endedSpan
 
 	// root is the run's first span, and parent the one above it, if any.
 	root, parent oteltrace.SpanID
 	// The open spans. A stretch is the work between two stops.
-	stretch, wait, finalizer, chat *span
-	tools                          map[string]*span
-	// chatWork is the attempt that chat has got to.
-	chatWork string
+	stretch, wait, finalizer, controller *span
+	chats                                map[model.Purpose]*span
+	tools                                map[string]*span
+	compacted                            bool
+}
+
+type endedSpan struct {
+	*span
+	at time.Time
 }
 
 func newFollower(t *Tracer, run string) *follower {
-	return &follower{tracer: t, run: run, tools: map[string]*span{}}
+	f := &follower{tracer: t, run: run, chats: map[model.Purpose]*span{}, tools: map[string]*span{}}
+	if t.config.CaptureContent && t.spans != nil {
+		f.capture = new(capture)
+	}
+	return f
 }
 
 // Record implements [journal.Follower].
 func (f *follower) Record(r journal.Record, fresh bool) {
-	e, err := event.Decode(r.Envelope, nil)
-	if err != nil {
-		return // the engine has rejected it too
+	if f.capture == nil {
+		r.Content = nil
+	}
+	e, err := event.Decode(r.Envelope, r.Content)
+	if err != nil || e.Type == event.Erased {
+		return
 	}
 	f.record, f.fresh = r, fresh
 	if e.Run != nil {
-		if f.agent = e.Run.Agent; e.Run.Parent != "" {
-			f.parent = event.SpanID(e.Run.Parent, e.Run.ParentSeq, roleWork)
-		}
-		f.traceID, _ = oteltrace.TraceIDFromHex(e.Run.TraceID)
-		f.sampled = f.traceID.IsValid() && f.tracer.samples(f.traceID)
+		f.identify(e.Run)
 	}
-	if e.Type == event.Resumed && f.stretch != nil {
-		f.stretch.failure = interrupted
-		f.endStretch(f.last)
+	if e.Type == event.Resumed {
+		// The dead process may not have sent these. A backend knows a repeat by its ids.
+		for _, s := range f.unsure {
+			if fresh {
+				f.tracer.spans.export(f.traceID, s.span, s.at)
+			}
+		}
+		f.interrupt()
+	}
+	if fresh {
+		f.unsure = nil
 	}
 	if f.stretch == nil {
 		f.beginStretch(e)
 	}
+	if caller := spanContext(e.Caller); caller.IsValid() && e.Type != event.Started {
+		f.stretch.links = append(f.stretch.links, oteltrace.Link{SpanContext: caller})
+	}
+	if logger := f.tracer.config.Logger; logger != nil && fresh {
+		f.log(logger, e)
+	}
+	if f.capture != nil {
+		f.captureContent(e)
+	}
 	f.take(e)
 	f.last = e.Time
+}
+
+func (f *follower) identify(run *event.Run) {
+	f.agent, f.isChild = run.Agent, run.Parent != ""
+	f.traceID, _ = oteltrace.TraceIDFromHex(run.TraceID)
+	caller := spanContext(run.Caller)
+	if f.parent = caller.SpanID(); f.isChild {
+		f.parent = event.SpanID(run.Parent, run.ParentSeq, event.RoleTool)
+	}
+	f.sampled = f.traceID.IsValid() && (f.later || f.tracer.spans.samples(f.traceID, caller))
 }
 
 func (f *follower) take(e *event.Event) {
@@ -91,6 +139,7 @@ func (f *follower) take(e *event.Event) {
 	case event.ToolFinished, event.ToolLost, event.Audited:
 		f.toolEnded(e)
 	case event.Compacted:
+		f.compacted = true
 		f.stretch.note("compacted", e.Time, compactedHow.String(e.How))
 	case event.Finalized:
 		f.beginFinalizer(e)
@@ -98,11 +147,11 @@ func (f *follower) take(e *event.Event) {
 		f.end(&f.finalizer, e.Time)
 	case event.Replied, event.CancelRequested:
 		if f.wait != nil && e.Person != nil {
-			f.wait.set(replyKind.String(e.Person.Act))
+			f.wait.set(replyKind.String(cmp.Or(e.Person.Act, "cancel")))
 		}
 		f.end(&f.wait, e.Time)
-	case event.Steered:
-		f.stretch.note("steered", e.Time)
+	case event.Steered, event.Programmed:
+		f.stretch.note(string(e.Type), e.Time)
 	case event.Stopped:
 		f.stopped(e)
 	}
@@ -111,7 +160,7 @@ func (f *follower) take(e *event.Event) {
 // begin returns a span that starts at the current record.
 func (f *follower) begin(role, subject string, e *event.Event, parent oteltrace.SpanID) *span {
 	s := &span{
-		name: strings.TrimSpace(role + " " + subject), kind: oteltrace.SpanKindInternal,
+		role: role, name: strings.TrimSpace(role + " " + subject), kind: oteltrace.SpanKindInternal,
 		id: event.SpanID(f.run, f.record.Seq, role), parent: parent, start: e.Time,
 	}
 	s.set(runID.String(f.run))
@@ -120,39 +169,65 @@ func (f *follower) begin(role, subject string, e *event.Event, parent oteltrace.
 
 // end ends the span in a slot, if there is one.
 func (f *follower) end(slot **span, at time.Time) {
-	if s := *slot; s != nil && f.fresh && f.sampled {
-		f.tracer.export(f.traceID, s, at)
+	s, t := *slot, f.tracer
+	if *slot = nil; s == nil {
+		return
 	}
-	*slot = nil
+	if f.fresh && t.meters != nil {
+		t.meters.spanEnded(s, at)
+	}
+	switch {
+	case !f.sampled || t.spans == nil:
+	case f.fresh || f.later:
+		t.spans.export(f.traceID, s, at)
+	default:
+		f.unsure = append(f.unsure, endedSpan{s, at})
+	}
 }
 
 func (f *follower) beginStretch(e *event.Event) {
-	f.stretch = f.begin("invoke_agent", f.agent, e, cmp.Or(f.root, f.parent))
-	f.stretch.set(operationName.String("invoke_agent"), agentName.String(f.agent), conversationID.String(f.run))
-	if !f.root.IsValid() {
-		f.root = f.stretch.id
+	f.stretch = f.begin(roleAgent, f.agent, e, cmp.Or(f.root, f.parent))
+	f.stretch.set(operationName.String(roleAgent), agentName.String(f.agent), conversationID.String(f.run))
+	f.root = cmp.Or(f.root, f.stretch.id)
+}
+
+// interrupt ends a stretch that has no stop at its last record.
+func (f *follower) interrupt() {
+	if f.stretch != nil {
+		f.stretch.failure = interrupted
+		f.endStretch(f.last)
 	}
 }
 
+// endStretch leaves no span open, so that none waits for a process that may never come.
 func (f *follower) endStretch(at time.Time) {
-	if f.chat != nil {
-		f.chat.failure = interrupted
+	if f.capture != nil {
+		f.endJudged(func(*facts.Call) bool { return true })
 	}
-	f.end(&f.chat, at)
-	f.end(&f.finalizer, at)
-	// A child run's spans hang under these, so they cannot wait for its end.
-	for work, s := range f.tools {
-		if s.child {
-			delete(f.tools, work)
-			f.end(&s, at)
+	open := slices.Concat(slices.Collect(maps.Values(f.chats)), slices.Collect(maps.Values(f.tools)))
+	clear(f.chats)
+	clear(f.tools)
+	slices.SortFunc(open, func(a, b *span) int {
+		return cmp.Or(a.start.Compare(b.start), strings.Compare(a.id.String(), b.id.String()))
+	})
+	for _, s := range open {
+		// A child run that pauses has not failed.
+		if !s.child || f.stretch.failure == interrupted {
+			s.failure = interrupted
 		}
+		f.end(&s, at)
 	}
-	f.end(&f.stretch, at)
+	for _, slot := range []**span{&f.controller, &f.finalizer, &f.stretch} {
+		f.end(slot, at)
+	}
+	if f.fresh && f.tracer.spans != nil {
+		f.tracer.spans.hurry()
+	}
 }
 
 func (f *follower) stopped(e *event.Event) {
 	f.stretch.set(runStatus.String(e.Status), runDecision.String(e.Decision), runRule.String(e.Rule), runReason.String(e.Reason),
-		runSteps.Int(e.Step), runToolCalls.Int(e.Totals.ToolCalls), runHead.String(f.record.Hash.String()))
+		runSteps.Int(e.Step), runToolCalls.Int(e.Totals.ToolCalls), runHead.String(f.record.Hash.String()), questionID.String(e.Question))
 	switch {
 	case e.ErrorKind != "":
 		f.stretch.failure = string(e.ErrorKind)
@@ -160,20 +235,16 @@ func (f *follower) stopped(e *event.Event) {
 		f.stretch.failure = e.Reason
 	}
 	f.endStretch(e.Time)
-	if e.Question != "" {
+	if f.unsure = nil; e.Question != "" {
 		f.wait = f.begin("wait_user", "", e, f.root)
 		f.wait.set(questionID.String(e.Question), runRule.String(e.Rule), runReason.String(e.Reason), toolName.String(e.Tool))
 	}
 }
 
-// TraceParent implements [journal.Follower].
-func (f *follower) TraceParent(work string) string {
-	s := f.tools[work]
-	if work == f.chatWork {
-		s = f.chat
-	}
-	if s == nil || !f.traceID.IsValid() {
+// TraceFlags implements [journal.Follower].
+func (f *follower) TraceFlags() string {
+	if f.tracer.config.NoPropagation {
 		return ""
 	}
-	return fmt.Sprintf("00-%s-%s-%s", f.traceID, s.id, oteltrace.TraceFlags(0).WithSampled(f.sampled))
+	return oteltrace.TraceFlags(0).WithSampled(f.sampled).String()
 }

@@ -2,22 +2,31 @@ package trace
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/propagation"
 	oteltrace "go.opentelemetry.io/otel/trace"
+
+	"github.com/reins/reins/model"
 )
 
 // span is a span as the journal gives it. It reaches the SDK only when it has
 // ended, which may be in another process than the one it began in.
 type span struct {
-	name       string
+	role, name string
 	kind       oteltrace.SpanKind
 	id, parent oteltrace.SpanID
 	start      time.Time
 	attributes []attribute.KeyValue
 	events     []spanEvent
+	links      []oteltrace.Link
+	// What metrics are made of, beside the attributes.
+	usage        model.Usage
+	firstChunk   float64
+	chats, tools int64
 	// child says that a child run does the work.
 	child bool
 	// failure is the error.type of a span that failed.
@@ -29,9 +38,6 @@ type spanEvent struct {
 	time       time.Time
 	attributes []attribute.KeyValue
 }
-
-// roleWork is the role of a span that a child run can hang under.
-const roleWork = "execute_tool"
 
 // set adds attributes, but for empty strings.
 func (s *span) set(attributes ...attribute.KeyValue) {
@@ -52,14 +58,15 @@ func appendSet(to, attributes []attribute.KeyValue) []attribute.KeyValue {
 }
 
 // export hands a span of a sampled trace to the SDK.
-func (t *Tracer) export(traceID oteltrace.TraceID, s *span, end time.Time) {
+func (p *pipeline) export(traceID oteltrace.TraceID, s *span, end time.Time) {
 	ctx := context.WithValue(context.Background(), idsKey{}, ids{traceID, s.id})
 	if s.parent.IsValid() {
 		ctx = oteltrace.ContextWithSpanContext(ctx, oteltrace.NewSpanContext(oteltrace.SpanContextConfig{
 			TraceID: traceID, SpanID: s.parent, TraceFlags: oteltrace.FlagsSampled,
 		}))
 	}
-	_, out := t.tracer.Start(ctx, s.name,
+	p.queued.Add(1)
+	_, out := p.tracer.Start(ctx, s.name, oteltrace.WithLinks(s.links...),
 		oteltrace.WithTimestamp(s.start), oteltrace.WithSpanKind(s.kind), oteltrace.WithAttributes(s.attributes...))
 	for _, e := range s.events {
 		out.AddEvent(e.name, oteltrace.WithTimestamp(e.time), oteltrace.WithAttributes(e.attributes...))
@@ -74,10 +81,27 @@ func (t *Tracer) export(traceID oteltrace.TraceID, s *span, end time.Time) {
 	out.End(oteltrace.WithTimestamp(end))
 }
 
-// samples asks the sampler about a trace, with a span that is never ended.
-func (t *Tracer) samples(traceID oteltrace.TraceID) bool {
-	_, probe := t.tracer.Start(context.WithValue(context.Background(), idsKey{}, ids{traceID, oteltrace.SpanID{1}}), "")
+// samples asks the sampler about a trace, with a span that goes nowhere. Without a
+// pipeline the answer is the caller's, since the trace may yet be sent later.
+func (p *pipeline) samples(traceID oteltrace.TraceID, caller oteltrace.SpanContext) bool {
+	if p == nil {
+		return !caller.IsValid() || caller.IsSampled()
+	}
+	ctx := context.WithValue(context.Background(), idsKey{}, ids{traceID, oteltrace.SpanID{1}})
+	_, probe := p.sampler.Start(oteltrace.ContextWithSpanContext(ctx, caller), "")
 	return probe.SpanContext().IsSampled()
+}
+
+func spanContext(traceParent string) oteltrace.SpanContext {
+	if traceParent == "" {
+		return oteltrace.SpanContext{}
+	}
+	return oteltrace.SpanContextFromContext(propagation.TraceContext{}.Extract(context.Background(), propagation.MapCarrier{"traceparent": traceParent}))
+}
+
+// pick returns the span's attributes that have these keys.
+func (s *span) pick(keys ...attribute.Key) []attribute.KeyValue {
+	return slices.DeleteFunc(slices.Clone(s.attributes), func(a attribute.KeyValue) bool { return !slices.Contains(keys, a.Key) })
 }
 
 // givenIDs makes the SDK use the ids in the context in place of random ones.

@@ -31,11 +31,6 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// collector keeps its spans through a shutdown.
-type collector struct{ *tracetest.InMemoryExporter }
-
-func (collector) Shutdown(context.Context) error { return nil }
-
 // tree returns spans as indented lines, with the attributes that tell the story.
 func tree(spans tracetest.SpanStubs, parent oteltrace.SpanID, indent string) (lines []string) {
 	for _, s := range spans {
@@ -58,7 +53,7 @@ func tree(spans tracetest.SpanStubs, parent oteltrace.SpanID, indent string) (li
 }
 
 func TestOneTraceAcrossProcesses(t *testing.T) {
-	ctx, spans, store := t.Context(), collector{tracetest.NewInMemoryExporter()}, new(journal.Memory)
+	ctx, spans, store := t.Context(), tracetest.NewInMemoryExporter(), new(journal.Memory)
 	rules := must(policy.Load(policy.Config{Paths: []string{"r.rego"}, FS: fstest.MapFS{"r.rego": {Data: []byte(`package reins.rules.money
 before_tool contains {"decision": "refuse", "reason": "big", "message": input.call.arguments.note} if input.call.index == 0
 before_tool contains {"decision": "ask_user", "reason": "small", "message": input.call.arguments.note}`)}}}))
@@ -69,7 +64,7 @@ before_tool contains {"decision": "ask_user", "reason": "small", "message": inpu
 	})
 	call := model.Call{ID: "call " + marker, Name: "pay", Arguments: `{"note": "` + marker + `"}`}
 	process := func(work func(*engine.Engine) *engine.Run) engine.Result {
-		tracer := trace.New(spans)
+		tracer := must(trace.New(trace.Config{Exporter: spans}))
 		e := must(engine.New(engine.Config{
 			Name: "clerk", Policy: rules, Store: store, Tracer: tracer, Tools: []tool.Tool{pay}, Limits: engine.Limits{MaxSteps: 1},
 			Model: script.New(script.Script{Replies: []script.Reply{{Reply: model.Reply{Text: marker, Calls: []model.Call{call, call, {Name: marker}}}}}}),
@@ -117,24 +112,26 @@ before_tool contains {"decision": "ask_user", "reason": "small", "message": inpu
 func TestFromEnv(t *testing.T) {
 	const endpoint = "OTEL_EXPORTER_OTLP_ENDPOINT=http://127.0.0.1:1 "
 	for env, want := range map[string]string{
-		"":                                     "off",
-		endpoint:                               "on",
-		endpoint + "OTEL_SDK_DISABLED=TRUE":    "off",
-		endpoint + "OTEL_TRACES_EXPORTER=none": "off",
+		"":                                       "off",
+		endpoint:                                 "on",
+		endpoint + "OTEL_SDK_DISABLED=TRUE":      "off",
+		endpoint + "OTEL_TRACES_EXPORTER=none":   "off",
+		endpoint + "OTEL_TRACES_EXPORTER=zipkin": "error",
 		endpoint + "OTEL_EXPORTER_OTLP_PROTOCOL=grpc":   "on",
 		endpoint + "OTEL_EXPORTER_OTLP_PROTOCOL=thrift": "error",
 		"OTEL_EXPORTER_OTLP_ENDPOINT=localhost:4318":    "error",
 	} {
 		t.Run(env, func(t *testing.T) {
 			t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "")
+			t.Setenv("OTEL_METRICS_EXPORTER", "none")
 			for pair := range strings.FieldsSeq(env) {
 				name, value, _ := strings.Cut(pair, "=")
 				t.Setenv(name, value)
 			}
 			got := "off"
-			if tracer, err := trace.FromEnv(t.Context()); err != nil {
+			if tracer, err := trace.FromEnv(t.Context(), trace.Config{}); err != nil {
 				got = "error"
-			} else if tracer != nil && tracer.Shutdown(t.Context()) == nil {
+			} else if tracer.Shutdown(t.Context()) == nil && tracer.Exports() {
 				got = "on"
 			}
 			if got != want {

@@ -20,32 +20,39 @@ func (f *follower) beginFinalizer(e *event.Event) {
 
 // modelStarted begins a chat span, which covers the retries too.
 func (f *follower) modelStarted(e *event.Event) {
-	f.chatWork = e.Work
-	if f.chat != nil {
+	if f.chats[e.Purpose] != nil {
 		return
 	}
 	parent, m := f.stretch, f.setup.Model
-	if e.Purpose == model.ForFinalizer {
+	switch e.Purpose {
+	case model.ForFinalizer:
 		f.beginFinalizer(e)
 		parent = f.finalizer
+	case model.ForController:
+		if f.controller == nil {
+			f.controller = f.begin("controller", "", e, f.stretch.id)
+		}
+		parent, m = f.controller, *cmp.Or(f.setup.Controller, &m)
 	}
-	if e.Purpose == model.ForController && f.setup.Controller != nil {
-		m = *f.setup.Controller
-	}
-	f.chat = f.begin("chat", m.Name, e, parent.id)
-	f.chat.kind = oteltrace.SpanKindClient
-	f.chat.set(operationName.String("chat"), providerName.String(cmp.Or(m.Provider, "unknown")), requestModel.String(m.Name),
+	s := f.begin(event.RoleChat, m.Name, e, parent.id)
+	s.kind, f.chats[e.Purpose] = oteltrace.SpanKindClient, s
+	f.stretch.chats++
+	s.set(operationName.String(event.RoleChat), providerName.String(cmp.Or(m.Provider, "unknown")), requestModel.String(m.Name),
 		conversationID.String(f.run), modelPurpose.String(string(e.Purpose)), stepNumber.Int(e.Step))
+	if f.compacted {
+		s.set(wasCompacted.Bool(true))
+	}
 	if m.Host != "" {
-		f.chat.set(serverAddress.String(m.Host), serverPort.Int(m.Port))
+		s.set(serverAddress.String(m.Host), serverPort.Int(m.Port))
 	}
 }
 
 func (f *follower) modelEnded(e *event.Event) {
-	s := f.chat
+	s := f.chats[e.Purpose]
 	if s == nil {
 		return
 	}
+	s.usage = s.usage.Add(e.Usage)
 	if failure := e.Failure; failure != nil {
 		var status []attribute.KeyValue
 		if failure.Status != 0 {
@@ -63,26 +70,29 @@ func (f *follower) modelEnded(e *event.Event) {
 		if reason := cmp.Or(r.RawStop, string(r.Stop)); reason != "" {
 			s.set(finishReasons.StringSlice([]string{reason}))
 		}
-		if r.FirstChunkMS > 0 {
-			s.set(firstChunk.Float64(float64(r.FirstChunkMS) / 1000))
+		if s.firstChunk = float64(r.FirstChunkUS) / 1e6; s.firstChunk > 0 {
+			s.set(firstChunk.Float64(s.firstChunk))
 		}
+		f.compacted = f.compacted || e.Purpose == model.ForSummary
 	}
-	s.set(usageAttributes(e.Usage)...)
-	f.end(&f.chat, e.Time)
+	s.set(usageAttributes(s.usage)...)
+	delete(f.chats, e.Purpose)
+	f.end(&s, e.Time)
 }
 
 func (f *follower) toolStarted(e *event.Event) {
-	s := f.begin(roleWork, e.Tool, e, f.stretch.id)
+	s := f.begin(event.RoleTool, e.Tool, e, f.stretch.id)
 	s.set(operationName.String("execute_tool"), toolName.String(e.Tool), toolType.String("function"), toolCallID.String(e.ModelCall),
 		callID.String(e.Call), callEffect.String(e.Effect), stepNumber.Int(e.Step), attemptNumber.Int(e.Attempt))
 	s.set(childRun.String(e.Child))
+	f.stretch.tools++
 	s.child, f.tools[e.Work] = e.Child != "", s
 }
 
 func (f *follower) auditStarted(e *event.Event) {
-	s := f.begin(roleWork, "", e, f.stretch.id)
+	s := f.begin(event.RoleTool, "", e, f.stretch.id)
 	s.set(childRun.String(e.Child))
-	s.name, s.child, f.tools[e.Work] = "audit", true, s
+	s.role, s.name, s.child, f.tools[e.Work] = "audit", "audit", true, s
 }
 
 func (f *follower) toolEnded(e *event.Event) {
@@ -90,12 +100,18 @@ func (f *follower) toolEnded(e *event.Event) {
 	delete(f.tools, e.Work)
 	switch {
 	case s == nil:
+		// Its span ended with an earlier stretch.
+		f.stretch.note(string(e.Type), e.Time, callID.String(e.Call), toolName.String(e.Tool))
 	case e.Type == event.Audited:
 		s.set(auditPassed.Bool(!e.Failed))
 	case e.Type == event.ToolLost:
 		s.failure = interrupted
 	case e.Failed:
 		s.failure = "tool_error"
+	}
+	if s != nil && f.capture != nil && e.Type == event.ToolFinished {
+		f.capture.judging = append(f.capture.judging, judgedSpan{s, e})
+		return
 	}
 	f.end(&s, e.Time)
 }
@@ -104,6 +120,13 @@ func (f *follower) toolEnded(e *event.Event) {
 // of the verdict that was enforced, or else of the first observed one; every
 // verdict is also an event.
 func (f *follower) decided(e *event.Event) {
+	if f.fresh && f.tracer.meters != nil {
+		f.tracer.meters.decided(e)
+	}
+	if f.controller != nil {
+		f.controller.set(policyPoint.String(e.Point))
+		f.end(&f.controller, e.Time)
+	}
 	if taskstate.Point(e.Point) == taskstate.AtWindow {
 		f.stretch.note("window", e.Time, stepNumber.Int(e.Step), windowNumber.Int(e.Window))
 	}
@@ -111,7 +134,7 @@ func (f *follower) decided(e *event.Event) {
 		return
 	}
 	lead := event.Verdict{Rule: e.Rule, Decision: e.Decision, Reason: e.Reason, Mode: string(taskstate.Enforce)}
-	if e.Rule == "" {
+	if e.Rule == "" && e.Reason == "" {
 		lead = e.Verdicts[0]
 	}
 	s := f.begin("policy", e.Point, e, f.stretch.id)

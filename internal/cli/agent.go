@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"os/user"
-	"time"
 
 	"github.com/reins/reins/engine"
 	"github.com/reins/reins/internal/config"
@@ -15,9 +14,6 @@ import (
 	"github.com/reins/reins/taskstate"
 	"github.com/reins/reins/trace"
 )
-
-// flushTime is how long a collector may hold up the exit.
-const flushTime = 1500 * time.Millisecond
 
 // agent is the configured engine, as run and resume use it.
 type agent struct {
@@ -74,11 +70,11 @@ func (g *agent) open(ctx context.Context, c *config.Config, settings *engine.Con
 		return err
 	}
 	settings.Store = g.store
-	if g.tracer, err = trace.FromEnv(ctx); err != nil {
-		g.warn("no trace will be sent: %v", err)
-	} else if g.tracer != nil {
-		settings.Tracer = g.tracer
+	if g.tracer, err = g.newTracer(ctx, trace.Config{Runs: g.store}); err != nil {
+		g.close()
+		return err
 	}
+	settings.Tracer = g.tracer
 	if g.engine, err = engine.New(*settings); err != nil {
 		g.close()
 		return usageError(err)
@@ -101,10 +97,8 @@ func (g *agent) close() {
 		}
 	}
 	if g.tracer != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), flushTime)
-		defer cancel()
-		if err := g.tracer.Shutdown(ctx); err != nil {
-			g.warn("the trace did not reach the collector (%v); check OTEL_EXPORTER_OTLP_ENDPOINT", err)
+		if err := shutDown(g.tracer); err != nil {
+			g.warn("the trace did not reach the collector (%v); check OTEL_EXPORTER_OTLP_ENDPOINT, then send it with \"reins trace RUN\"", err)
 		}
 	}
 	if g.store != nil {

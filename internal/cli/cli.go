@@ -23,6 +23,7 @@ type app struct {
 
 	configPath string
 	storePath  string
+	logLevel   string
 	json       bool
 }
 
@@ -42,7 +43,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	tidyHelp(root)
-	cmd, err := root.ExecuteContextC(ctx)
+	cmd, err := root.ExecuteContextC(withCaller(ctx))
 	return a.exitStatus(cmd, err)
 }
 
@@ -66,11 +67,12 @@ safety, 130 cancelled.`,
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.configPath, "config", "c", "", "config `file` (default reins.yaml)")
 	flags.StringVar(&a.storePath, "store", "", "SQLite `file` of the runs (default .reins/reins.db beside the config)")
+	flags.StringVar(&a.logLevel, "log", "", "write JSON log lines from this `level` on: debug, info, warn or error (default $OTEL_LOG_LEVEL)")
 	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
 	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml") // fails only for an unknown flag
 
 	root.AddCommand(a.initCommand(), a.runCommand(), a.resumeCommand(), a.runsCommand(), a.showCommand(), a.cancelCommand(),
-		a.exportCommand(), a.verifyCommand(), a.eraseCommand(), a.keygenCommand(), a.policyCommand(), a.versionCommand())
+		a.exportCommand(), a.verifyCommand(), a.eraseCommand(), a.keygenCommand(), a.traceCommand(), a.policyCommand(), a.versionCommand())
 	root.AddCommand(a.backtestCommand())
 	return root
 }

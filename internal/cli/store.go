@@ -122,3 +122,9 @@ func (a *app) completeRun(cmd *cobra.Command, args []string, prefix string) ([]c
 	}
 	return completions, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
 }
+
+// namesFile tells a file from a run's id, also a file that is missing.
+func namesFile(target string) bool {
+	info, err := os.Stat(target)
+	return err == nil && !info.IsDir() || strings.ContainsAny(target, `/\`) || strings.Contains(target, ".json")
+}

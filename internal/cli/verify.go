@@ -61,7 +61,7 @@ func (a *app) verify(ctx context.Context, target string, expect evidence.Expect)
 	if target == "-" {
 		return evidence.Verify(ctx, a.stdin, expect), nil
 	}
-	if info, err := os.Stat(target); err == nil && !info.IsDir() || strings.ContainsAny(target, `/\`) || strings.Contains(target, ".json") {
+	if namesFile(target) {
 		f, err := os.Open(target)
 		if err != nil {
 			return evidence.Report{}, usageError(err)

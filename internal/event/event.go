@@ -76,6 +76,8 @@ type Envelope struct {
 	How string `json:"how,omitempty"`
 	// Compact asks for the old steps to be summarised before the next one.
 	Compact bool `json:"compact,omitempty"`
+	// Caller is the W3C traceparent of whoever reopened or resumed the run.
+	Caller string `json:"caller,omitempty"`
 	// Key is the public key, in hex, that seals this record.
 	Key string `json:"key,omitempty"`
 	// ChildHead is the head at which a child run stopped, Use is what it has done up
@@ -155,6 +157,8 @@ type Run struct {
 	Agent   string            `json:"agent,omitempty"`
 	User    string            `json:"user,omitempty"`
 	Labels  map[string]string `json:"labels,omitempty"`
+	// Caller is the W3C traceparent of the span that the run's trace has joined.
+	Caller string `json:"caller,omitempty"`
 	// Parent is the run that started this one, at its record ParentSeq, and Seen
 	// and Counts the labels and calls that it had by then.
 	Counts    map[string]int `json:"counts,omitempty"`
@@ -260,7 +264,7 @@ type Response struct {
 	Model        string     `json:"model,omitempty"`
 	Stop         model.Stop `json:"stop,omitempty"`
 	RawStop      string     `json:"raw_stop,omitempty"`
-	FirstChunkMS int64      `json:"first_chunk_ms,omitempty"`
+	FirstChunkUS int64      `json:"first_chunk_us,omitempty"`
 }
 
 // Failure describes a failed model call.

@@ -16,6 +16,12 @@ func TraceID(run string) string {
 	return hex.EncodeToString(sum[:16])
 }
 
+// The roles of the spans that others hang under.
+const (
+	RoleChat = "chat"
+	RoleTool = "execute_tool"
+)
+
 // SpanID derives the id of a span from the record that it begins at. One record can
 // begin spans of several roles.
 func SpanID(run string, seq int64, role string) [8]byte {

@@ -1,7 +1,6 @@
 package evidence
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"crypto/ed25519"
@@ -13,15 +12,8 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/reins/reins/policy"
 )
-
-// maxLine is far more than a record under the default limits can take.
-const maxLine = 1 << 30
 
 // restore is a variable so that tests can spare themselves compiling one policy
 // thousands of times.
@@ -132,9 +124,7 @@ func VerifyStored(ctx context.Context, store Store, run string, expect Expect) R
 }
 
 func (v *verifier) read(ctx context.Context, r io.Reader) *Failure {
-	// A shell on Windows saves what it is piped as UTF-16, with its own line ends.
-	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(encoding.Nop.NewDecoder())))
-	lines.Buffer(nil, maxLine)
+	lines := scan(r)
 	n := 0
 	for lines.Scan() && ctx.Err() == nil {
 		if n++; len(lines.Bytes()) == 0 {

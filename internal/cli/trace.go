@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"log/slog"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/metric/noop"
+	"go.opentelemetry.io/otel/propagation"
+
+	"github.com/reins/reins/internal/evidence"
+	"github.com/reins/reins/journal"
+	"github.com/reins/reins/trace"
+)
+
+// flushTime is how long a collector may hold up the exit.
+const flushTime = 1700 * time.Millisecond
+
+// withCaller returns ctx with the span that TRACEPARENT names, if it names one.
+func withCaller(ctx context.Context) context.Context {
+	return propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": os.Getenv("TRACEPARENT")})
+}
+
+// newTracer always returns a tracer: bad settings for telemetry must not stop a run.
+func (a *app) newTracer(ctx context.Context, c trace.Config) (*trace.Tracer, error) {
+	// The SDK would print each of its own troubles; the one warning at exit covers them.
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(error) {}))
+	if name := cmp.Or(a.logLevel, os.Getenv("OTEL_LOG_LEVEL")); name != "" && name != "none" {
+		var level slog.Level
+		if err := level.UnmarshalText([]byte(name)); err != nil && a.logLevel != "" {
+			return nil, usagef("--log takes debug, info, warn, error or none")
+		}
+		c.Logger = slog.New(slog.NewJSONHandler(a.stderr, &slog.HandlerOptions{Level: level}))
+	}
+	tracer, err := trace.FromEnv(ctx, c)
+	if err != nil {
+		a.warn("no trace will be sent: %v", err)
+		return trace.New(c)
+	}
+	return tracer, nil
+}
+
+func shutDown(tracer *trace.Tracer) error {
+	ctx, cancel := context.WithTimeout(context.Background(), flushTime)
+	defer cancel()
+	return tracer.Shutdown(ctx)
+}
+
+func (a *app) traceCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "trace RUN|FILE...",
+		Short: "Send recorded runs to an OpenTelemetry collector",
+		Long: `Send stored or exported runs, with their children, to the collector that
+OTEL_EXPORTER_OTLP_ENDPOINT names. The spans are those that were, or would have been,
+sent at the time, with the same ids and times. Erased runs can be sent too.`,
+		Example:           `  OTEL_EXPORTER_OTLP_ENDPOINT=http://localhost:4318 reins trace $(reins runs -q --since 1d)`,
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: a.completeRun,
+		RunE: action(func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			tracer, err := trace.FromEnv(ctx, trace.Config{MeterProvider: noop.NewMeterProvider()})
+			if err != nil {
+				return usageError(err)
+			}
+			defer shutDown(tracer) //nolint:errcheck // Send has reported what was not delivered
+			if !tracer.Exports() {
+				return usagef("there is nowhere to send spans; set OTEL_EXPORTER_OTLP_ENDPOINT, say to http://localhost:4318")
+			}
+			sent := []string{}
+			for _, target := range args {
+				err := a.eachRun(ctx, target, func(run string, records iter.Seq2[journal.Record, error]) error {
+					sent = append(sent, run)
+					return tracer.Send(ctx, run, records)
+				})
+				if err != nil {
+					return err
+				}
+			}
+			if a.json {
+				return a.printJSON(map[string][]string{"runs": sent})
+			}
+			return a.print("sent " + strings.Join(sent, "\nsent ") + "\n")
+		}),
+	}
+}
+
+// eachRun visits a stored run or the one in an export, and then its children.
+func (a *app) eachRun(ctx context.Context, target string, visit func(string, iter.Seq2[journal.Record, error]) error) error {
+	if namesFile(target) {
+		f, err := os.Open(target)
+		if err != nil {
+			return usageError(err)
+		}
+		defer f.Close()
+		if err := evidence.EachRun(f, visit); err != nil {
+			return fmt.Errorf("%s: %w", target, err)
+		}
+		return nil
+	}
+	store, id, err := a.storedRun(ctx, target)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	family, err := evidence.Family(ctx, store, id)
+	for i := 0; i < len(family) && err == nil; i++ {
+		err = visit(family[i], store.Read(ctx, family[i], 0))
+	}
+	return err
+}

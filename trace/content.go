@@ -1,0 +1,113 @@
+package trace
+
+import (
+	"slices"
+
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/reins/reins/internal/clip"
+	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/facts"
+	"github.com/reins/reins/internal/jsonvalue"
+	"github.com/reins/reins/internal/opaque"
+	"github.com/reins/reins/model"
+	"github.com/reins/reins/taskstate"
+)
+
+// contentBytes bounds each captured text.
+const contentBytes = 4096
+
+// The opt-in attributes of the GenAI conventions. Messages are written as JSON text,
+// which Jaeger can show and search.
+const (
+	inputMessages      = attribute.Key("gen_ai.input.messages")
+	outputMessages     = attribute.Key("gen_ai.output.messages")
+	systemInstructions = attribute.Key("gen_ai.system_instructions")
+	toolArguments      = attribute.Key("gen_ai.tool.call.arguments")
+	toolResult         = attribute.Key("gen_ai.tool.call.result")
+)
+
+// capture puts content on spans. It folds the run, and takes results from the state
+// and never from the record, where withheld ones are.
+type capture struct {
+	state taskstate.State
+	// judging holds the spans of calls whose result after_tool has yet to pass.
+	judging []judgedSpan
+}
+
+type judgedSpan struct {
+	*span
+	finished *event.Event
+}
+
+type part struct {
+	Type    string `json:"type"`
+	Content string `json:"content"`
+}
+
+func parts(text string) []part { return []part{{"text", clip.Middle(text, contentBytes)}} }
+
+func asJSON(key attribute.Key, text string, v any) attribute.KeyValue {
+	encoded, err := jsonvalue.Marshal(v)
+	if text == "" || err != nil {
+		return key.String("")
+	}
+	return key.String(string(encoded))
+}
+
+func messages(key attribute.Key, role model.Role, text string) attribute.KeyValue {
+	type message struct {
+		Role  model.Role `json:"role"`
+		Parts []part     `json:"parts"`
+	}
+	return asJSON(key, text, []message{{role, parts(text)}})
+}
+
+// captureContent adds what an event brings to light to the spans that are open.
+func (f *follower) captureContent(e *event.Event) {
+	if f.capture.state.Apply(opaque.Wrap(e)) != nil {
+		f.endJudged(func(*facts.Call) bool { return true })
+		f.capture = nil // its content has been erased
+		return
+	}
+	f.endJudged(func(c *facts.Call) bool { return c == nil || c.Stage >= facts.Done })
+	switch held := f.setup.HoldText; {
+	case e.Type == event.Started, e.Type == event.Replied && (e.Person.Act == event.Answer || e.Person.Act == event.Reopen):
+		f.stretch.set(messages(inputMessages, model.RoleUser, e.Text))
+	case e.Type == event.Configured:
+		f.stretch.set(asJSON(systemInstructions, e.Instructions, parts(e.Instructions)))
+	case e.Type == event.ModelReplied && !held && f.chats[e.Purpose] != nil:
+		f.chats[e.Purpose].set(messages(outputMessages, model.RoleAssistant, e.Text))
+	case e.Type == event.Stopped && (!held || !f.isChild): // a child's answer is for its parent's rules to pass
+		f.stretch.set(messages(outputMessages, model.RoleAssistant, e.Text))
+	}
+}
+
+// shown returns a call of the latest batch, unless it carries an answer that a rule
+// may withhold.
+func (f *follower) shown(id string) *facts.Call {
+	for _, c := range opaque.Open(f.capture.state.Input()).State.Batch {
+		if c.ID == id && (!f.setup.HoldText || !c.Tool.Final) {
+			return c
+		}
+	}
+	return nil
+}
+
+// endJudged ends the waiting spans that due accepts, with what has passed of them.
+func (f *follower) endJudged(due func(*facts.Call) bool) {
+	f.capture.judging = slices.DeleteFunc(f.capture.judging, func(j judgedSpan) bool {
+		c := f.shown(j.finished.Call)
+		if !due(c) {
+			return false
+		}
+		if c != nil {
+			j.set(toolArguments.String(clip.Middle(string(c.Canonical), contentBytes)))
+		}
+		if c != nil && c.Stage >= facts.Done {
+			j.set(toolResult.String(clip.Middle(c.Observation.Result, contentBytes)))
+		}
+		f.end(&j.span, j.finished.Time)
+		return true
+	})
+}
