@@ -66,8 +66,14 @@ test_records_are_read_first if {
 }
 
 test_agreement_takes_many_forms if {
-	every words in ["Yes, please.", "Go ahead with it.", "That sounds good."] {
+	every words in ["Yes, please.", "Go ahead with it.", "That sounds good.", "Let's use the gift card."] {
 		_reasons("confirmation", "cancel_reservation", {}, [lib.mock_message("user", words)]) == set()
+	}
+}
+
+test_a_question_or_a_no_is_no_agreement if {
+	every words in ["Could I use the gift card?", "No, do not proceed."] {
+		_reasons("confirmation", "cancel_reservation", {}, [lib.mock_message("user", words)]) == {"not_confirmed"}
 	}
 }
 
