@@ -65,7 +65,7 @@ func (e *Evaluator) decide(in *facts.Input, now time.Time, skip []string) []task
 	}
 	point := taskstate.Point(in.Point)
 	var verdicts []taskstate.Verdict
-	if plan := e.policy.points[point]; plan != nil {
+	if plan := e.screened(e.policy.points[point], in, now); plan != nil {
 		term := e.input.build(in, now, plan.reads)
 		verdicts = e.policy.evaluatePlan(without(plan.enforced), without(plan.observed), in, term)
 	}

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 
@@ -19,6 +20,7 @@ type query struct {
 	rule        *rule
 	definitions []definition
 	body        ast.Body
+	screens     func() []*screen
 }
 
 // verdictsVar is where a query leaves its result.
@@ -33,6 +35,7 @@ func (p *Policy) plan() {
 		for point, definitions := range r.definitions {
 			set := ast.NewTerm(r.path.Append(ast.StringTerm(taggedPrefix + string(point))))
 			q := query{rule: r, definitions: definitions, body: ast.NewBody(ast.Equality.Expr(set, ast.NewTerm(verdictsVar)))}
+			q.screens = sync.OnceValue(func() []*screen { return screensOf(p.compiler, set.Value.(ast.Ref)) })
 			plan := p.points[point]
 			if plan == nil {
 				plan = &pointPlan{reads: reads{}}

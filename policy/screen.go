@@ -1,0 +1,174 @@
+package policy
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/metrics"
+	"github.com/open-policy-agent/opa/v1/storage"
+	"github.com/open-policy-agent/opa/v1/topdown"
+
+	"github.com/reins/reins/internal/facts"
+)
+
+// screen spares the evaluation of a built-in rule that has nothing to say.
+//
+// Most bodies begin with a test of a counter or a name, which fails at nearly every
+// decision. Rules are pure, so what OPA made of those first expressions holds
+// whenever the facts that they read are the same. A screen only ever rules out: a
+// body that may hold, or may fail with an error, is evaluated in full.
+type screen struct {
+	// start is the expressions that read nothing but small facts, and keys has those.
+	start ast.Body
+	keys  []factKey
+	// helper screens the bodies of the rule that the next expression requires, if any.
+	helper []*screen
+
+	mu    sync.RWMutex
+	known map[string]screening
+}
+
+type screening int
+
+const (
+	undecided screening = iota
+	startFails
+	startHolds
+)
+
+// maxKnown bounds the memory of a screen, since the facts include names of tools.
+const maxKnown = 4096
+
+// screensOf returns a screen for each body of the rule at ref, and nil if the rule
+// can have a value without them.
+func screensOf(c *ast.Compiler, ref ast.Ref) (screens []*screen) {
+	for _, r := range c.GetRulesExact(ref) {
+		if r.Default || r.Else != nil || len(r.Head.Args) > 0 {
+			return nil
+		}
+		screens = append(screens, newScreen(c, r.Body))
+	}
+	return screens
+}
+
+func newScreen(c *ast.Compiler, body ast.Body) *screen {
+	s, read := &screen{known: map[string]screening{}}, map[string]factKey{}
+	for _, expr := range body {
+		keys, ok := keysOf(c, expr)
+		if !ok {
+			s.helper = requiredBy(c, expr)
+			break
+		}
+		s.start = append(s.start, expr)
+		maps.Copy(read, keys)
+	}
+	s.keys = slices.Collect(maps.Values(read))
+	return s
+}
+
+// requiredBy returns the screens of the helper that an expression consists of. A set
+// or an object is defined even when it is empty, and so requires nothing.
+func requiredBy(c *ast.Compiler, expr *ast.Expr) []*screen {
+	term, ok := expr.Terms.(*ast.Term)
+	if !ok || expr.Negated || len(expr.With) > 0 {
+		return nil
+	}
+	ref, ok := term.Value.(ast.Ref)
+	if !ok || !ref.IsGround() || slices.ContainsFunc(c.GetRulesExact(ref), func(r *ast.Rule) bool { return r.Head.DocKind() != ast.CompleteDoc }) {
+		return nil
+	}
+	return screensOf(c, ref)
+}
+
+// screened returns the plan without the rules that can give no verdict, or nil if
+// none is left.
+func (e *Evaluator) screened(plan *pointPlan, in *facts.Input, now time.Time) *pointPlan {
+	if plan == nil {
+		return nil
+	}
+	d := screenedDecision{Evaluator: e, in: in, now: now, reads: plan.reads}
+	enforced, observed := d.keep(plan.enforced), d.keep(plan.observed)
+	if len(enforced)+len(observed) == 0 {
+		return nil
+	}
+	return &pointPlan{enforced: enforced, observed: observed, reads: plan.reads}
+}
+
+type screenedDecision struct {
+	*Evaluator
+	in    *facts.Input
+	now   time.Time
+	reads reads
+	// term is the input, built only if a screen meets facts that are new to it.
+	term *ast.Term
+	key  []byte
+}
+
+func (d *screenedDecision) keep(queries []query) (kept []query) {
+	for _, q := range queries {
+		if !q.rule.builtin || d.mayHold(q.screens()) {
+			kept = append(kept, q)
+		}
+	}
+	return kept
+}
+
+func (d *screenedDecision) mayHold(screens []*screen) bool {
+	for _, s := range screens {
+		if found := d.try(s); found == undecided || found == startHolds && d.mayHold(s.helper) {
+			return true
+		}
+	}
+	return screens == nil
+}
+
+func (d *screenedDecision) try(s *screen) screening {
+	if len(s.start) == 0 {
+		return startHolds
+	}
+	d.key = d.key[:0]
+	for _, appendKey := range s.keys {
+		key, small := appendKey(d.key, d.in)
+		if !small {
+			return undecided
+		}
+		d.key = append(key, ';')
+	}
+	s.mu.RLock()
+	found, seen := s.known[string(d.key)]
+	full := len(s.known) >= maxKnown
+	s.mu.RUnlock()
+	if seen || full {
+		return found
+	}
+	if found = d.evaluate(s.start); found != undecided {
+		s.mu.Lock()
+		s.known[string(d.key)] = found
+		s.mu.Unlock()
+	}
+	return found
+}
+
+func (d *screenedDecision) evaluate(start ast.Body) screening {
+	if d.term == nil {
+		d.term = d.input.build(d.in, d.now, d.reads)
+	}
+	ctx, p := context.Background(), d.policy
+	txn := storage.NewTransactionOrDie(ctx, p.store) // reading memory cannot fail
+	defer p.store.Abort(ctx, txn)
+	deadline := topdown.NewCancel()
+	defer time.AfterFunc(p.timeout, deadline.Cancel).Stop()
+	results, err := topdown.NewQuery(start).WithCompiler(p.compiler).WithStore(p.store).WithTransaction(txn).
+		WithInput(d.term).WithCancel(deadline).WithStrictBuiltinErrors(true).WithMetrics(metrics.NoOp()).Run(ctx)
+	switch {
+	case err != nil || deadline.Cancelled():
+		return undecided
+	case len(results) == 0:
+		return startFails
+	}
+	return startHolds
+}

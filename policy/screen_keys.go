@@ -1,0 +1,94 @@
+package policy
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/facts"
+)
+
+// factKey appends text that is equal for two inputs only if a part of them is. It
+// reports false if that part is too large to be worth remembering.
+type factKey func(key []byte, in *facts.Input) (_ []byte, small bool)
+
+// factKeys has the parts of the input that a [screen] may depend on.
+var factKeys = map[string]factKey{
+	"state.identical_batches": counterKey(func(in *facts.Input) int { return in.State.IdenticalBatches }),
+	"state.same_results":      counterKey(func(in *facts.Input) int { return in.State.Repeats.SameResults }),
+	"state.stale_batches":     counterKey(func(in *facts.Input) int { return in.State.Repeats.StaleBatches }),
+	"state.edits_since_check": counterKey(func(in *facts.Input) int { return in.State.EditsSinceCheck }),
+	"call.index":              counterKey(func(in *facts.Input) int { return in.Call.Index }),
+	"call.name": func(key []byte, in *facts.Input) ([]byte, bool) {
+		return strconv.AppendQuote(key, in.Call.Name), len(in.Call.Name) <= 64
+	},
+	"call.effect": func(key []byte, in *facts.Input) ([]byte, bool) {
+		return strconv.AppendQuote(key, toolOf(in.Call).Effect), true
+	},
+	"state.budget.steps": func(key []byte, in *facts.Input) ([]byte, bool) {
+		steps := in.State.Budget.Steps
+		return strconv.AppendFloat(append(strconv.AppendFloat(key, steps.Used, 'b', -1, 64), '/'), steps.Limit, 'b', -1, 64), true
+	},
+	"call.shell": absentKey(func(in *facts.Input) bool { return toolOf(in.Call).ShellArgument == "" }),
+	"state.cycle": absentKey(func(in *facts.Input) bool {
+		c := in.State.Repeats.Cycle
+		return c.Length == 0 && c.Batches == 0 && len(c.Tools) == 0
+	}),
+	"state.tools.set_output": absentKey(func(in *facts.Input) bool {
+		return !slices.ContainsFunc(in.State.Configured.Tools, func(t event.Tool) bool { return t.Name == "set_output" })
+	}),
+}
+
+func counterKey(count func(*facts.Input) int) factKey {
+	return func(key []byte, in *facts.Input) ([]byte, bool) {
+		return strconv.AppendInt(key, int64(count(in)), 10), true
+	}
+}
+
+// absentKey is for a part that is small only when there is nothing in it.
+func absentKey(absent func(*facts.Input) bool) factKey {
+	return func(key []byte, in *facts.Input) ([]byte, bool) { return key, absent(in) }
+}
+
+// keysOf returns the keys of all that an expression can read, through any helpers, and
+// false if some of that has none.
+func keysOf(c *ast.Compiler, expr *ast.Expr) (keys map[string]factKey, ok bool) {
+	keys, ok = map[string]factKey{}, true
+	reached := []ast.Node{expr}
+	for i := 0; i < len(reached) && ok; i++ {
+		ast.WalkWiths(reached[i], func(*ast.With) bool {
+			ok = false
+			return true
+		})
+		ast.WalkRefs(reached[i], func(ref ast.Ref) bool {
+			if ref.HasPrefix(ast.InputRootRef) {
+				name := keyName(ref)
+				keys[name] = factKeys[name]
+				ok = ok && name != ""
+			} else if ref.HasPrefix(ast.DefaultRootRef) {
+				for _, used := range c.GetRulesDynamicWithOpts(ref, ast.RulesOptions{}) {
+					if !slices.Contains(reached, ast.Node(used)) {
+						reached = append(reached, used)
+					}
+				}
+			}
+			return false
+		})
+	}
+	return keys, ok
+}
+
+// keyName returns the name in factKeys of the part that holds ref, or "".
+func keyName(ref ast.Ref) string {
+	var path []string
+	for _, term := range ref.StringPrefix()[1:] {
+		path = append(path, string(term.Value.(ast.String)))
+		if name := strings.Join(path, "."); factKeys[name] != nil {
+			return name
+		}
+	}
+	return ""
+}
