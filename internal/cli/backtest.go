@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -87,6 +88,10 @@ func (a *app) backtest(ctx context.Context, f *backtestFlags, args []string) err
 		return err
 	}
 	plan.Options = options
+	// Little stays alive between runs, so the default pace would collect all the time.
+	if os.Getenv("GOGC") == "" {
+		defer debug.SetGCPercent(debug.SetGCPercent(250))
+	}
 	clearProgress := func() {}
 	if !f.quiet && term.Is(a.stderr) {
 		plan.Progress, clearProgress = a.backtestProgress()

@@ -13,8 +13,12 @@ import (
 type verbatim string
 
 func (v *verbatim) UnmarshalJSON(text []byte) error {
-	if text[0] == '"' || text[0] == 'n' {
-		return json.Unmarshal(text, (*string)(v))
+	switch text[0] {
+	case 'n':
+		return nil
+	case '"':
+		*v = verbatim(unquote(text[1 : len(text)-1]))
+		return nil
 	}
 	var b bytes.Buffer
 	err := json.Compact(&b, text)
@@ -31,6 +35,9 @@ type content struct {
 }
 
 func (c *content) UnmarshalJSON(text []byte) error {
+	if text[0] != '[' && text[0] != '{' {
+		return (*verbatim)(&c.text).UnmarshalJSON(text)
+	}
 	var parts []part
 	if text[0] == '[' && json.Unmarshal(text, &parts) == nil && c.join(parts) {
 		return nil

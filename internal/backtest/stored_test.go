@@ -1,0 +1,121 @@
+package backtest
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"testing"
+	"testing/fstest"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/reins/reins/engine"
+	"github.com/reins/reins/internal/backtest/recording"
+	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/evidence"
+	"github.com/reins/reins/internal/opaque"
+	"github.com/reins/reins/journal"
+	"github.com/reins/reins/model"
+	"github.com/reins/reins/model/script"
+	"github.com/reins/reins/policy"
+	"github.com/reins/reins/taskstate"
+	"github.com/reins/reins/tool"
+)
+
+// eventful records a run of two turns, with questions, refusals, a controller, a
+// sub-agent and a budget that is granted again.
+func eventful(t *testing.T) engine.Config {
+	rules := "package reins.rules.mine\n" + rule("before_tool", "ask_user", `input.call.name == "pay"`) +
+		rule("after_tool", "refuse", `input.call.name == "peek"`) + rule("before_answer", "refuse", `not input.state.enforced.mine`) +
+		rule("before_step", "continue", `input.state.decision == "refuse"`)
+	says := func(text string) script.Reply { return script.Reply{Reply: model.Reply{Text: text}} }
+	calls := func(name, arguments string) script.Reply {
+		return script.Reply{Reply: model.Reply{Calls: []model.Call{{Name: name, Arguments: arguments}}}}
+	}
+	var tools []tool.Tool
+	for _, name := range []string{"pay", "peek", "look"} {
+		tools = append(tools, tool.Func(tool.Spec{Name: name}, func(context.Context, struct{}) (string, error) { return "ok", nil }))
+	}
+	c := engine.Config{
+		Policy: must(policy.Load(policy.Config{
+			Paths: []string{"mine.rego"}, FS: fstest.MapFS{"mine.rego": {Data: []byte(rules)}}, Controller: policy.Decide,
+			Rules: map[string]policy.Rule{"budget": {Settings: map[string]string{"on_exhausted": "ask_user"}}, "read_only": {Mode: taskstate.Observe}},
+		})),
+		Model: script.New(script.Script{
+			Replies: []script.Reply{
+				calls("pay", "{}"), calls("peek", "{}"), calls("pay", "{}"), calls("nothing", "{"), calls("helper", `{"task": "Help."}`), says("Done."),
+				says("Done again."), calls("look", "{}"),
+			},
+			Controller: []script.Reply{says(`{"decision": "continue", "message": "Go on."}`)},
+			Agents:     map[string]script.Script{"helper": {Replies: []script.Reply{calls("peek", "{}"), says("Helped.")}}},
+		}),
+		Tools: tools, Agents: []engine.Agent{{Name: "helper", Description: "Helps.", Tools: tools}},
+		Limits: engine.Limits{WindowSteps: 2, MaxSteps: 5}, Store: new(journal.Memory),
+	}
+	run := must(must(engine.New(c)).Start(t.Context(), engine.Task{ID: "r", Goal: "Pay."}))
+	defer run.Close()
+	for i := 0; ; i++ {
+		result, input := must(run.Drive(t.Context())), engine.Input{Kind: engine.Approve}
+		switch {
+		case result.Status == taskstate.Blocked:
+			return c
+		case result.Status == taskstate.Completed:
+			input = engine.Input{Kind: engine.Message, Text: "More."}
+		case i == 1:
+			input.Kind = engine.Deny
+			fallthrough
+		default:
+			input.Question = result.Question.ID
+		}
+		if err := run.Send(t.Context(), input); err != nil || i > 20 {
+			t.Fatalf("%v at %+v", err, result)
+		}
+	}
+}
+
+func TestARunUnderItsOwnPolicyGivesItsOwnVerdicts(t *testing.T) {
+	config := eventful(t)
+	c, seen := candidate(config), map[string]bool{}
+	var export bytes.Buffer
+	if err := evidence.Export(t.Context(), &export, config.Store.(evidence.Store), "r"); err != nil {
+		t.Fatal(err)
+	}
+	entries := append(slices.Collect(recording.Read("export", &export)), recording.Stored(t.Context(), config.Store, "r"))
+	for _, entry := range entries {
+		run := must(entry.Decode())[0]
+		var got, want [][]taskstate.Verdict
+		for _, e := range run.Events {
+			if e.Type == event.Decided {
+				want = append(want, taskstate.Verdicts(opaque.Wrap(e)))
+				seen[e.Rule+" "+e.Decision] = true
+			}
+		}
+		trial := newTrial(c, run, &Options{})
+		trial.onVerdicts = func(v []taskstate.Verdict) { got = append(got, v) }
+		if err := trial.foldEvents(run.Events); err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("%s:\n%s", run.ID, diff)
+		}
+	}
+	for _, what := range []string{"mine ask_user", "mine refuse", "mine continue", "controller continue", "budget ask_user", "repeated_calls blocked"} {
+		if !seen[what] {
+			t.Errorf("the run has no %s", what)
+		}
+	}
+
+	r := must(Run(t.Context(), Plan{Candidate: c}, slices.Values(entries))).Results
+	if len(r) != 3 || r[1].Parent != "r" || r[0].Stop.Rule != "repeated_calls" || r[0].CallsSaved != 0 || describe(r[0]) != describe(r[2]) {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestAnotherPolicyCountsOnlyItsOwnVerdicts(t *testing.T) {
+	config := eventful(t)
+	c := candidate(engine.Config{Policy: withRule(rule("before_step", "blocked", `input.state.enforced.mine`), taskstate.Enforce)})
+	r := must(Run(t.Context(), Plan{Candidate: c}, slices.Values([]recording.Entry{recording.Stored(t.Context(), config.Store, "r")})))
+	if fired := r.Results[0].Fired; fired["mine"] > 0 {
+		t.Errorf("fired: %v", fired)
+	}
+}
