@@ -33,7 +33,7 @@ func (p *Policy) compile(files []regofile.File, c Config) ([]regofile.File, erro
 
 	p.rules = findRules(files, modules, &found)
 	if !c.archived {
-		files = drop(regofile.Copied(files, modules), files, modules)
+		files = drop(slices.Collect(maps.Values(regofile.Copies(files, modules))), files, modules)
 		checkLibraryNames(files, modules, &found)
 	}
 	checkDataNames(modules, p.data, &found)

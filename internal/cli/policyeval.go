@@ -168,8 +168,8 @@ func verdictText(v taskstate.Verdict) string {
 	if v.ApproverRole != "" {
 		text += " [for " + v.ApproverRole + "]"
 	}
-	for line := range strings.Lines(v.Message) {
-		text += "\n           " + strings.TrimSuffix(line, "\n")
+	if v.Message != "" {
+		text += strings.ReplaceAll("\n"+v.Message, "\n", "\n           ")
 	}
 	return text
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -30,7 +31,7 @@ func (b *bench) listCommand() *cobra.Command {
 					own = append(own, r)
 				}
 			}
-			rules := append(own, builtin...)
+			rules := slices.Concat(own, builtin)
 			return b.render(rules, ruleTable(rules))
 		}),
 	}

@@ -81,10 +81,11 @@ func mentions(m *ast.Module) []ast.Ref {
 	return refs
 }
 
-// Copied returns the names of the built-in library files that the policy has its own
-// copy of, as a bundle must for stock opa to build it. A copy has the file's name and
-// some of its definitions, and stands in for it.
-func Copied(files []File, modules map[string]*ast.Module) (names []string) {
+// Copies maps the names of the policy's own copies of built-in library files to the
+// names of those. A bundle needs such copies for stock opa to build it. One has the
+// file's name and some of its definitions, and stands in for it.
+func Copies(files []File, modules map[string]*ast.Module) map[string]string {
+	originals := map[string]string{}
 	for _, f := range files {
 		name := "builtin/" + path.Base(f.Name)
 		original := modules[name]
@@ -94,8 +95,8 @@ func Copied(files []File, modules map[string]*ast.Module) (names []string) {
 		if slices.ContainsFunc(modules[f.Name].Rules, func(def *ast.Rule) bool {
 			return slices.ContainsFunc(original.Rules, func(other *ast.Rule) bool { return PathOf(def).Equal(PathOf(other)) })
 		}) {
-			names = append(names, name)
+			originals[f.Name] = name
 		}
 	}
-	return names
+	return originals
 }

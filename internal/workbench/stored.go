@@ -55,7 +55,7 @@ func Decisions(ctx context.Context, store journal.Store, run string) ([]Decision
 	decisions := []Decision{}
 	err := follow(ctx, store, run, func(r journal.Record, e *event.Event) (bool, error) {
 		if e.Type == event.Decided {
-			decisions = append(decisions, Decision{int64(r.Seq), taskstate.Point(e.Point), e.Tool, outcomeOf(e)})
+			decisions = append(decisions, Decision{r.Seq, taskstate.Point(e.Point), e.Tool, outcomeOf(e)})
 		}
 		return true, nil
 	})
@@ -86,7 +86,7 @@ func Revisit(ctx context.Context, store evidence.Store, v Visit) (*Evaluation, e
 		switch {
 		case r.Erased():
 			return false, engine.ErrErased
-		case int64(r.Seq) == v.Seq:
+		case r.Seq == v.Seq:
 			decided = e
 			return false, nil
 		case e.Setup != nil:

@@ -65,7 +65,8 @@ func (s *suite) parse(files []regofile.File) error {
 	if len(errs) > 0 {
 		return errors.Join(errs...)
 	}
-	for _, name := range regofile.Copied(files, s.modules) {
+	for own, name := range regofile.Copies(files, s.modules) {
+		delete(s.covered, own)
 		delete(s.modules, name)
 		builtin = slices.DeleteFunc(builtin, func(other string) bool { return other == name })
 	}
