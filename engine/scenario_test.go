@@ -31,7 +31,11 @@ func TestScenarios(t *testing.T) {
 			archive := must(txtar.ParseFile(path))
 			transcript := &archive.Files[len(archive.Files)-1]
 			var got string
-			synctest.Test(t, func(t *testing.T) { got = newScenario(t, archive).play() })
+			synctest.Test(t, func(t *testing.T) {
+				s := newScenario(t, archive)
+				defer checkSpans(t, s)()
+				got = s.play()
+			})
 			if *update {
 				transcript.Data = []byte(got)
 				if err := os.WriteFile(path, txtar.Format(archive), 0o644); err != nil {
@@ -54,6 +58,10 @@ type scenario struct {
 	out      strings.Builder
 	indent   string
 	streamed bool
+
+	tracer engine.Tracer
+	// traceParents are those that the model was given.
+	traceParents []string
 
 	run *engine.Run
 	// hooks holds what to do the next time that a tool, or "model", is called.
@@ -107,8 +115,9 @@ func (s *scenario) load(b *bench) engine.Config {
 // engine returns a new engine each time, as a new process would have.
 func (s *scenario) engine() *engine.Engine {
 	c := s.load(&bench{before: s.hook})
-	c.Store, c.Observer = s.store, s.observe
+	c.Store, c.Observer, c.Tracer = s.store, s.observe, s.tracer
 	c.Model = &watched{t: s.t, Model: c.Model, before: func(ctx context.Context, req model.Request) {
+		s.traceParents = append(s.traceParents, req.TraceParent)
 		s.overhear(req)
 		s.hook(ctx, "model")
 	}}

@@ -220,9 +220,6 @@ func (f *follower) endStretch(at time.Time) {
 	for _, slot := range []**span{&f.controller, &f.finalizer, &f.stretch} {
 		f.end(slot, at)
 	}
-	if f.fresh && f.tracer.spans != nil {
-		f.tracer.spans.hurry()
-	}
 }
 
 func (f *follower) stopped(e *event.Event) {

@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
+	"time"
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	oteltrace "go.opentelemetry.io/otel/trace"
@@ -19,6 +19,8 @@ const (
 	// A batch must stay under the 4 MiB that gRPC collectors take.
 	batchSize        = 1024
 	contentBatchSize = 128
+	// batchDelay is short, so that a stop is seen at once and a crash loses little.
+	batchDelay = 200 * time.Millisecond
 )
 
 // pipeline takes ended spans to an exporter, and keeps count of those that arrive.
@@ -32,49 +34,26 @@ type pipeline struct {
 
 	queued, delivered atomic.Int64
 	failure           atomic.Pointer[error]
-
-	hurried chan struct{}
-	stop    context.CancelFunc
-	flusher sync.WaitGroup
 }
 
 func newPipeline(c Config) *pipeline {
-	p := &pipeline{exporter: c.Exporter, hurried: make(chan struct{}, 1)}
+	p, size := &pipeline{exporter: c.Exporter}, batchSize
+	if c.CaptureContent {
+		size = contentBatchSize
+	}
 	var options []sdktrace.BatchSpanProcessorOption
-	if variable("OTEL_BSP_MAX_QUEUE_SIZE") == "" {
-		size := batchSize
-		if c.CaptureContent {
-			size = contentBatchSize
-		}
-		if options = append(options, sdktrace.WithMaxQueueSize(queueSize)); variable("OTEL_BSP_MAX_EXPORT_BATCH_SIZE") == "" {
-			options = append(options, sdktrace.WithMaxExportBatchSize(size))
+	for name, option := range map[string]sdktrace.BatchSpanProcessorOption{
+		"OTEL_BSP_MAX_QUEUE_SIZE": sdktrace.WithMaxQueueSize(queueSize), "OTEL_BSP_MAX_EXPORT_BATCH_SIZE": sdktrace.WithMaxExportBatchSize(size),
+		"OTEL_BSP_SCHEDULE_DELAY": sdktrace.WithBatchTimeout(batchDelay),
+	} {
+		if variable(name) == "" {
+			options = append(options, option)
 		}
 	}
 	p.provider = sdktrace.NewTracerProvider(sdktrace.WithResource(c.resource()), sdktrace.WithIDGenerator(givenIDs{}),
 		sdktrace.WithSampler(sdktrace.AlwaysSample()), sdktrace.WithBatcher(p, options...))
 	p.tracer, p.sampler = p.provider.Tracer(scope), sdktrace.NewTracerProvider(sdktrace.WithIDGenerator(givenIDs{})).Tracer(scope)
-
-	ctx, stop := context.WithCancel(context.Background())
-	p.stop = stop
-	p.flusher.Go(func() {
-		for {
-			select {
-			case <-p.hurried:
-				_ = p.provider.ForceFlush(ctx) // ExportSpans has noted any failure
-			case <-ctx.Done():
-				return
-			}
-		}
-	})
 	return p
-}
-
-// hurry has the queue sent now, without waiting for it.
-func (p *pipeline) hurry() {
-	select {
-	case p.hurried <- struct{}{}:
-	default:
-	}
 }
 
 // ExportSpans keeps an exporter's errors from the SDK, which would hand each to the
@@ -102,8 +81,6 @@ func (p *pipeline) flush(ctx context.Context) error {
 }
 
 func (p *pipeline) shutdown(ctx context.Context) error {
-	defer p.flusher.Wait()
-	defer p.stop()
 	return p.shortfall(p.queued.Load(), p.provider.Shutdown(ctx))
 }
 

@@ -1,0 +1,67 @@
+package engine_test
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+
+	"github.com/reins/reins/internal/evidence"
+	"github.com/reins/reins/trace"
+)
+
+// checkSpans traces a scenario. What it returns compares the live spans with those
+// that the journal gives afterwards, and checks that they form one tree.
+func checkSpans(t *testing.T, s *scenario) func() {
+	ctx := t.Context()
+	live, rebuilt := tracetest.NewInMemoryExporter(), tracetest.NewInMemoryExporter()
+	// Half of the scenarios capture content.
+	capture := len(t.Name())%2 == 0
+	tracer := must(trace.New(trace.Config{Exporter: live, CaptureContent: capture}))
+	s.tracer = tracer
+	return func() {
+		later := must(trace.New(trace.Config{Exporter: rebuilt, CaptureContent: capture}))
+		for _, run := range must(evidence.Family(ctx, s.store, "r")) {
+			must(0, later.Send(ctx, run, s.store.Read(ctx, run, 0)))
+		}
+		must(0, tracer.Shutdown(ctx))
+		must(0, later.Shutdown(ctx))
+		spans := byID(t, live.GetSpans())
+		if diff := cmp.Diff(spans, byID(t, rebuilt.GetSpans())); diff != "" {
+			t.Errorf("spans (-live +rebuilt):\n%s", diff)
+		}
+		roots := map[string]bool{}
+		for _, span := range live.GetSpans() {
+			if !span.Parent.IsValid() {
+				roots[span.SpanContext.SpanID().String()] = true
+			} else if spans[span.Parent.SpanID().String()] == "" {
+				t.Errorf("%s has no parent", span.Name)
+			}
+		}
+		if len(roots) != 1 {
+			t.Errorf("the roots are %v", slices.Collect(maps.Keys(roots)))
+		}
+		for _, parent := range s.traceParents {
+			if !strings.HasPrefix(spans[strings.Split(parent, "-")[2]], "chat") {
+				t.Errorf("the model was given %s, which is no chat span", parent)
+			}
+		}
+	}
+}
+
+// byID describes each span. One that was sent twice must be the same both times.
+func byID(t *testing.T, spans tracetest.SpanStubs) map[string]string {
+	described := map[string]string{}
+	for _, s := range spans {
+		text := fmt.Sprint(s.Name, s.SpanContext.TraceID(), s.Parent.SpanID(), s.SpanKind, s.StartTime, s.EndTime, s.Status, s.Links, s.Events, s.Attributes)
+		if earlier, repeated := described[s.SpanContext.SpanID().String()]; repeated && earlier != text {
+			t.Errorf("two spans have one id:\n%s\n%s", earlier, text)
+		}
+		described[s.SpanContext.SpanID().String()] = text
+	}
+	return described
+}
