@@ -45,7 +45,7 @@ The exit status is 0 whatever the rules decide, and 1 if one of them fails.`,
 				return b.evalStored(cmd.Context(), args[0], f)
 			case f.archived || f.reveal:
 				return usagef("--archived and --reveal are about one decision of a run; name it with --seq")
-			case namesFile(args[0]):
+			case namesInputFile(args[0]):
 				return b.evalFile(cmd.Context(), args[0])
 			}
 			return b.listDecisions(cmd.Context(), args[0])
@@ -57,7 +57,7 @@ The exit status is 0 whatever the rules decide, and 1 if one of them fails.`,
 	return cmd
 }
 
-func namesFile(arg string) bool {
+func namesInputFile(arg string) bool {
 	_, err := os.Stat(arg)
 	return err == nil || arg == "-" || strings.HasSuffix(arg, ".json") || strings.ContainsAny(arg, `/\`)
 }
