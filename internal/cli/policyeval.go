@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -45,7 +44,7 @@ The exit status is 0 whatever the rules decide, and 1 if one of them fails.`,
 				return b.evalStored(cmd.Context(), args[0], f)
 			case f.archived || f.reveal:
 				return usagef("--archived and --reveal are about one decision of a run; name it with --seq")
-			case namesInputFile(args[0]):
+			case args[0] == "-" || namesFile(args[0]):
 				return b.evalFile(cmd.Context(), args[0])
 			}
 			return b.listDecisions(cmd.Context(), args[0])
@@ -55,11 +54,6 @@ The exit status is 0 whatever the rules decide, and 1 if one of them fails.`,
 	cmd.Flags().BoolVar(&f.archived, "archived", false, "use the policy that the run had, not the current one")
 	cmd.Flags().BoolVar(&f.reveal, "reveal", false, "show a result or answer that was withheld")
 	return cmd
-}
-
-func namesInputFile(arg string) bool {
-	_, err := os.Stat(arg)
-	return err == nil || arg == "-" || strings.HasSuffix(arg, ".json") || strings.ContainsAny(arg, `/\`)
 }
 
 func (b *bench) evalFile(ctx context.Context, path string) (err error) {
