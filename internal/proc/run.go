@@ -19,9 +19,6 @@ import (
 // descendant that escaped can keep them open that long.
 const drainTime = 2 * time.Second
 
-// smallestPipe is how many bytes a pipe takes without a reader, on every system.
-const smallestPipe = 4096
-
 // Command is a program to run for a tool call.
 type Command struct {
 	// Args are the program's path and its arguments.
@@ -49,42 +46,35 @@ func Run(ctx context.Context, c Command) (string, error) {
 	call := tool.CallFrom(ctx)
 	cmd := c.Cmd(call)
 
-	var stdin, stdout, stderr pipe
-	for _, p := range []*pipe{&stdin, &stdout, &stderr} {
-		var err error
+	stdin, err := input(c.Stdin)
+	if err != nil {
+		return "", startError(fmt.Errorf("its input could not be stored: %w", withoutPath(err)))
+	}
+	defer stdin.Close()
+	var stdout, stderr pipe
+	for _, p := range []*pipe{&stdout, &stderr} {
 		if p.r, p.w, err = os.Pipe(); err != nil {
 			return "", startError(err)
 		}
 		defer p.close()
 	}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin.r, stdout.w, stderr.w
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout.w, stderr.w
 	if c.Combined {
 		cmd.Stderr = stdout.w
-	}
-	// A child whose parent is killed reads an end of input, and has a moment to act
-	// on it. So what any pipe holds is there before the child is.
-	ahead, err := stdin.w.Write(c.Stdin[:min(len(c.Stdin), smallestPipe)])
-	if err != nil {
-		return "", startError(err)
 	}
 	process, err := Start(cmd)
 	if err != nil {
 		return "", startError(err)
 	}
-	closeAll(stdin.r, stdout.w, stderr.w)
+	closeAll(stdout.w, stderr.w)
 	defer context.AfterFunc(ctx, process.Kill)()
 
 	out := output{limit: call.MaxResultBytes, combined: c.Combined}
 	var streams sync.WaitGroup
-	streams.Go(func() {
-		_, _ = stdin.w.Write(c.Stdin[ahead:]) // a child need not read its input
-		closeAll(stdin.w)
-	})
 	streams.Go(func() { out.stdout = readBounded(stdout.r, out.limit, process.Kill) })
 	streams.Go(func() { out.stderr = readBounded(stderr.r, out.limit, process.Kill) })
 
 	err = process.Wait()
-	closeAll(stdin.w)
 	defer time.AfterFunc(drainTime, func() { closeAll(stdout.r, stderr.r) }).Stop()
 	streams.Wait()
 
@@ -129,14 +119,18 @@ func (c Command) environ(call tool.Call) []string {
 	return env
 }
 
-// startError leaves out the program's path, which is not the model's to know.
 func startError(err error) error {
+	return fmt.Errorf("the command did not start: %w", withoutPath(err))
+}
+
+// withoutPath leaves out a path, which is not the model's to know.
+func withoutPath(err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
+		return pathErr.Err
 	} else if execErr, ok := errors.AsType[*exec.Error](err); ok {
-		err = execErr.Err
+		return execErr.Err
 	}
-	return fmt.Errorf("the command did not start: %w", err)
+	return err
 }
 
 type pipe struct{ r, w *os.File }

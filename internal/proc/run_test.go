@@ -32,7 +32,13 @@ func TestMain(m *testing.M) {
 	var err error
 	switch part, script := os.Args[1], os.Args[2]; part {
 	case "parent":
-		_, err = proc.Run(context.Background(), sh("", script))
+		c := sh("", script)
+		c.Stdin = make([]byte, 1<<20)
+		_, err = proc.Run(context.Background(), c)
+	case "reader":
+		cmd := exec.Command("/bin/sh", "-c", script)
+		cmd.Stdin, cmd.SysProcAttr = os.Stdin, &syscall.SysProcAttr{Setsid: true}
+		err = cmd.Run()
 	case "group", "session":
 		cmd := exec.Command("/bin/sh", "-c", script)
 		cmd.Stdout = os.Stdout
@@ -110,6 +116,7 @@ func TestRun(t *testing.T) {
 	}{
 		{name: "stdin to stdout", script: `read -r x; echo "got $x"; echo log >&2`, stdin: "it\n", want: "got it\n"},
 		{name: "no stdin", script: `read x || echo end`, want: "end\n"},
+		{name: "long stdin", script: `wc -c | tr -d ' '`, stdin: strings.Repeat("x", 1<<20), want: "1048576\n"},
 		{name: "stdin left unread", script: `echo ok`, stdin: strings.Repeat("x", 1<<20), want: "ok\n"},
 		{name: "combined", script: `echo 1; echo 2 >&2; echo 3`, combined: true, want: "1\n2\n3\n"},
 		{name: "bad UTF-8", script: `printf 'a\377b'`, want: "a\uFFFDb"},
@@ -233,6 +240,32 @@ func TestOurDeathKillsDescendants(t *testing.T) {
 	}
 	_ = parent.Wait()
 	<-dead
+}
+
+// The reader is in a session of its own, so that it lives to tell what it read.
+func TestOurDeathDoesNotCutTheInput(t *testing.T) {
+	dir, temp := stage(t), t.TempDir()
+	dead := watch(t, dir)
+	parent := exec.Command(sh("", "").Env["SELF"], "parent", `"$SELF" reader '`+hold+`: >ready; `+block+`; wc -c >count'`)
+	parent.Dir, parent.Env = dir, append(os.Environ(), "TMPDIR="+temp)
+	if err := parent.Start(); err != nil {
+		t.Fatal(err)
+	}
+	drain(t, dir, "ready")
+	if err := parent.Process.Kill(); err != nil {
+		t.Fatal(err)
+	}
+	_ = parent.Wait()
+	if err := os.WriteFile(filepath.Join(dir, "never"), []byte("\n"), 0); err != nil {
+		t.Fatal(err)
+	}
+	<-dead
+	if count, err := os.ReadFile(filepath.Join(dir, "count")); strings.TrimSpace(string(count)) != "1048576" {
+		t.Errorf("the child read %q bytes, %v", count, err)
+	}
+	if left, _ := os.ReadDir(temp); len(left) > 0 {
+		t.Errorf("the input was left in %v", left)
+	}
 }
 
 func TestEscapedDescendantCannotHoldTheCall(t *testing.T) {
