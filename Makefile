@@ -1,8 +1,10 @@
 GO ?= go
 # Extra flags for "go test", such as -race.
 TESTFLAGS ?=
+# The seed of the crash simulation; 0 draws one, which a failure prints.
+SEED ?= 0
 
-.PHONY: build demo test lint integration clean
+.PHONY: build demo test crashes lint integration clean
 
 build:
 	@CGO_ENABLED=0 $(GO) build -o bin/reins ./cmd/reins
@@ -13,6 +15,10 @@ demo: build
 
 test:
 	$(GO) test $(TESTFLAGS) ./...
+
+# Every fault at every append. It takes minutes, and far longer with -race.
+crashes:
+	$(GO) test -count=1 -timeout 1h ./engine -run TestCrashes -crash.all -crash.seed=$(SEED)
 
 # The next two build the programs they need on first use, which takes minutes.
 lint:
