@@ -76,10 +76,7 @@ func (r *Run) agentWork(a taskstate.Action) func(context.Context) Outcome {
 	}
 	task, _ := c.Arguments["task"].(string)
 	d := r.delegate(t.agent, a.Child, task, c.Spent, c.Use)
-	if c.Reply != nil {
-		d.reply = inputOf(c.Reply)
-		d.reply.Question = c.ChildQuestion
-	}
+	d.reply = relayed(c.Relay)
 	return d.work(func(result Result) *event.Event {
 		switch {
 		case result.Status == taskstate.Blocked && result.Reason != taskstate.PolicyError:

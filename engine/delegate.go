@@ -24,7 +24,8 @@ type delegation struct {
 	reply *Input
 	// resume reopens the child in the name of whoever reopened the parent.
 	resume Input
-	// unattended says that the child's question is for no one.
+	// unattended says that the child's questions are for no one, but those about a
+	// lost call: an interruption must not decide its result.
 	unattended bool
 }
 
@@ -53,6 +54,20 @@ func (r *Run) delegate(agent *Engine, id, goal string, charged event.Totals, use
 	return &delegation{engine: &child, started: started, charged: charged, resume: resume}
 }
 
+// relayed returns a person's reply as the child is to get it, or nil.
+func relayed(r facts.Relay) *Input {
+	if r.Reply == nil {
+		return nil
+	}
+	in := inputOf(r.Reply)
+	in.Question = r.ChildQuestion
+	return in
+}
+
+func asksAboutLostCall(r Result) bool {
+	return r.Question != nil && r.Question.Point == taskstate.AtRecovery
+}
+
 // within cuts a child's limits down to what its parent has left. None becomes zero,
 // which would lift it.
 func within(l event.Limits, parent facts.Budget, charged event.Totals, used event.ChildUse) event.Limits {
@@ -79,7 +94,7 @@ func (d *delegation) work(outcome func(Result) *event.Event) func(context.Contex
 		if err == nil {
 			result, err = child.Drive(ctx)
 		}
-		if err == nil && result.Question != nil && d.unattended {
+		if err == nil && result.Question != nil && d.unattended && !asksAboutLostCall(result) {
 			err = child.Send(context.WithoutCancel(ctx), Input{Kind: Cancel, Text: "No one can be asked in an audit."})
 		}
 		if err == nil && result.Status == taskstate.Errored {

@@ -23,8 +23,6 @@ type call struct {
 	// work identifies the latest attempt.
 	work     string
 	approved []ground
-	// surfaced is the run's own id for its sub-agent's latest question.
-	surfaced string
 }
 
 // callLog is what a run remembers of its calls beyond their observations.

@@ -82,14 +82,14 @@ func (s *State) onChildStopped(e *event.Event) (effect, error) {
 	case child == nil || derived.Child == "":
 		return effect{}, fmt.Errorf("%s: it is about no child run", e.Type)
 	case Status(child.Status) == AbortedSafety, Status(child.Status) == Cancelled, Status(child.Status) == Blocked:
-	case c == nil, Status(child.Status) != WaitingUser, child.Question == "":
+	case c == nil && Point(child.Point) != AtRecovery, Status(child.Status) != WaitingUser, child.Question == "":
 		return effect{}, fmt.Errorf("%s: a child's status %q is no such stop", e.Type, child.Status)
 	}
 	return effect{derived: derived, apply: func() {
 		if c != nil {
 			s.absorb(c, e)
 		} else {
-			s.out, s.facts.AuditSpent = nil, s.facts.AuditSpent.With(e)
+			s.out, s.facts.AuditSpent, s.facts.AuditRelay.Reply = nil, s.facts.AuditSpent.With(e), nil
 		}
 		switch Status(child.Status) {
 		case Blocked:
@@ -102,21 +102,28 @@ func (s *State) onChildStopped(e *event.Event) (effect, error) {
 	}}, nil
 }
 
-// surface asks a sub-agent's question in its stead. The same question keeps its
-// id.
-func (s *State) surface(c *call, e *event.Event) {
-	child := e.ChildStop
-	if c.ChildQuestion != child.Question {
-		c.ChildQuestion, c.surfaced = child.Question, s.newQuestionID()
+// relayOf returns the relay to a sub-agent, or for no call to the auditor.
+func (s *State) relayOf(c *call) *facts.Relay {
+	if c == nil {
+		return &s.facts.AuditRelay
 	}
-	s.setQuestion(&question{call: c, child: e, Question: &facts.Question{ID: c.surfaced, Text: e.Asks, Point: child.Point, Time: s.now}})
+	return &c.Relay
+}
+
+// surface asks a child's question in its stead. The same question keeps its id.
+func (s *State) surface(c *call, e *event.Event) {
+	child, relay := e.ChildStop, s.relayOf(c)
+	if relay.ChildQuestion != child.Question {
+		relay.ChildQuestion, relay.Question = child.Question, s.newQuestionID()
+	}
+	s.setQuestion(&question{call: c, child: e, Question: &facts.Question{ID: relay.Question, Text: e.Asks, Point: child.Point, Time: s.now}})
 	s.stop = &stop{status: WaitingUser, verdict: Verdict{Decision: AskUser, Rule: child.Rule, Reason: child.Reason, Message: e.Message}}
 }
 
-// passOn leaves a reply for the sub-agent that asked. It is judged there, under
+// passOn leaves a reply for the child that asked. It is judged there, under
 // the same policy, by rules that know the question.
 func (s *State) passOn(q *question, reply *event.Event) {
-	q.call.Reply = reply
+	s.relayOf(q.call).Reply = reply
 	s.setQuestion(nil)
 	s.become(Running)
 }

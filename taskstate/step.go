@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/facts"
 	"github.com/reins/reins/internal/prompt"
 	"github.com/reins/reins/model"
 )
@@ -208,6 +209,7 @@ func (s *State) withCarried(text string) string {
 func (s *State) setAnswer(answer, via string) {
 	s.answers++
 	s.step.answer, s.step.via, s.carried, s.facts.AuditSpent = answer, via, "", event.Totals{}
+	s.facts.AuditRelay = facts.Relay{}
 }
 
 // propose puts an answer on its way to the program, the audit and before_answer.

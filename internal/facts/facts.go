@@ -72,6 +72,7 @@ type State struct {
 	// AuditSpent what the audit under way has been charged for.
 	ChildSteps int
 	AuditSpent event.Totals
+	AuditRelay Relay
 	// Unread counts the people's messages that the model has yet to get.
 	Unread int
 
@@ -161,12 +162,18 @@ type Call struct {
 	// Observation is set from the stage Finished on.
 	Observation *Observation
 
-	// For a sub-agent: what its run has been charged for so far, and the person's
-	// reply that it is yet to get, with the id of its own question.
-	Spent         event.Totals
-	Use           event.ChildUse
-	Reply         *event.Event
-	ChildQuestion string
+	// For a sub-agent: what its run has been charged for so far.
+	Spent event.Totals
+	Use   event.ChildUse
+	Relay
+}
+
+// Relay carries a child's latest question up to a person, and the reply down.
+type Relay struct {
+	// Question is the run's own id for the child's ChildQuestion.
+	Question, ChildQuestion string
+	// Reply is set until the child has stopped again.
+	Reply *event.Event
 }
 
 // Changes reports whether the call may change anything.
