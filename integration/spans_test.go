@@ -76,9 +76,14 @@ func (tr trace) named(name string) []span {
 }
 
 // hasTree compares the spans with an outline of names, indented by tabs. Siblings
-// are in order of name, since several can start in one microsecond.
+// are in order of name, since several can start in one microsecond, and then of start.
 func (tr trace) hasTree(want string) error {
-	spans := slices.SortedFunc(slices.Values(tr.Spans), func(a, b span) int { return strings.Compare(a.Name, b.Name) })
+	spans := slices.SortedFunc(slices.Values(tr.Spans), func(a, b span) int {
+		if a.Name == b.Name {
+			return int(a.Start - b.Start)
+		}
+		return strings.Compare(a.Name, b.Name)
+	})
 	var lines []string
 	var outline func(parent, indent string)
 	outline = func(parent, indent string) {

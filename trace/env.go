@@ -31,8 +31,11 @@ func FromEnv(ctx context.Context, c Config) (*Tracer, error) {
 	}
 	spanProtocol, spanErr := protocol("TRACES")
 	metricProtocol, metricErr := protocol("METRICS")
-	if err := cmp.Or(spanErr, metricErr); err != nil {
-		return nil, err
+	switch {
+	case c.Exporter == nil && spanErr != nil:
+		return nil, spanErr
+	case c.MeterProvider == nil && metricErr != nil:
+		return nil, metricErr
 	}
 
 	var owned []func(context.Context) error

@@ -75,8 +75,9 @@ func (p *pipeline) export(traceID oteltrace.TraceID, s *span, end time.Time) {
 		out.SetAttributes(errorType.String(s.failure))
 		out.SetStatus(codes.Error, s.failure)
 	}
-	if end.Before(s.start) {
-		end = s.start
+	// Jaeger marks a span without length as faulty, and then fails to know a repeat of it.
+	if earliest := s.start.Add(time.Microsecond); end.Before(earliest) {
+		end = earliest
 	}
 	out.End(oteltrace.WithTimestamp(end))
 }

@@ -40,11 +40,16 @@ func (a *app) newTracer(ctx context.Context, c trace.Config) (*trace.Tracer, err
 		c.Logger = slog.New(slog.NewJSONHandler(a.stderr, &slog.HandlerOptions{Level: level}))
 	}
 	tracer, err := trace.FromEnv(ctx, c)
-	if err != nil {
-		a.warn("no trace will be sent: %v", err)
-		return trace.New(c)
+	if err == nil {
+		return tracer, nil
 	}
-	return tracer, nil
+	c.MeterProvider = noop.NewMeterProvider()
+	if spansOnly, spanErr := trace.FromEnv(ctx, c); spanErr == nil {
+		a.warn("no metrics will be sent: %v", err)
+		return spansOnly, nil
+	}
+	a.warn("no trace will be sent: %v", err)
+	return trace.New(c)
 }
 
 func shutDown(tracer *trace.Tracer) error {

@@ -1,0 +1,2 @@
+- {tool_calls: [{name: look, arguments: {}}]}
+- text: Found it.

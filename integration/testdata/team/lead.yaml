@@ -1,0 +1,2 @@
+- {tool_calls: [{name: clerk, arguments: {task: Look it up.}}]}
+- text: It is there.
