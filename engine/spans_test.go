@@ -10,20 +10,49 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
+	"github.com/reins/reins/engine"
 	"github.com/reins/reins/internal/evidence"
+	"github.com/reins/reins/journal"
 	"github.com/reins/reins/trace"
 )
 
-// checkSpans traces a scenario. What it returns compares the live spans with those
-// that the journal gives afterwards, and checks that they form one tree.
+// checkSpans traces a scenario, with content and without. What it returns compares the
+// live spans with those that the journal gives afterwards, and checks that they form
+// one tree.
 func checkSpans(t *testing.T, s *scenario) func() {
+	plain, checkPlain := traceScenario(t, s, false)
+	capturing, checkCapturing := traceScenario(t, s, true)
+	s.tracer = bothTracers{plain, capturing}
+	return func() {
+		checkPlain()
+		checkCapturing()
+	}
+}
+
+type bothTracers struct {
+	engine.Tracer
+	other engine.Tracer
+}
+
+func (b bothTracers) Follow(run string) journal.Follower {
+	return bothFollowers{b.Tracer.Follow(run), b.other.Follow(run)}
+}
+
+type bothFollowers struct {
+	journal.Follower
+	other journal.Follower
+}
+
+func (b bothFollowers) Record(r journal.Record, fresh bool) {
+	b.Follower.Record(r, fresh)
+	b.other.Record(r, fresh)
+}
+
+func traceScenario(t *testing.T, s *scenario, capture bool) (_ engine.Tracer, check func()) {
 	ctx := t.Context()
 	live, rebuilt := tracetest.NewInMemoryExporter(), tracetest.NewInMemoryExporter()
-	// Half of the scenarios capture content.
-	capture := len(t.Name())%2 == 0
-	tracer := must(trace.New(trace.Config{Exporter: live, CaptureContent: capture}))
-	s.tracer = tracer
-	return func() {
+	tracer := must(trace.New(trace.Config{Exporter: live, Runs: s.store, CaptureContent: capture}))
+	return tracer, func() {
 		later := must(trace.New(trace.Config{Exporter: rebuilt, CaptureContent: capture}))
 		for _, run := range must(evidence.Family(ctx, s.store, "r")) {
 			must(0, later.Send(ctx, run, s.store.Read(ctx, run, 0)))
@@ -33,6 +62,9 @@ func checkSpans(t *testing.T, s *scenario) func() {
 		spans := byID(t, live.GetSpans())
 		if diff := cmp.Diff(spans, byID(t, rebuilt.GetSpans())); diff != "" {
 			t.Errorf("spans (-live +rebuilt):\n%s", diff)
+		}
+		if sent := len(live.GetSpans()); sent != len(spans) && !strings.Contains(s.out.String(), "(crash)") {
+			t.Errorf("with no crash, %d spans were sent as %d", len(spans), sent)
 		}
 		roots := map[string]bool{}
 		for _, span := range live.GetSpans() {

@@ -38,6 +38,10 @@ const (
 	runHead      = attribute.Key("reins.run.head")
 	runSteps     = attribute.Key("reins.run.steps")
 	runToolCalls = attribute.Key("reins.run.tool_calls")
+	runTokens    = attribute.Key("reins.run.tokens")
+	runCost      = attribute.Key("reins.run.cost")
+	// runLabel is followed by the label's name.
+	runLabel = "reins.run.label."
 
 	policyPoint    = attribute.Key("reins.policy.point")
 	policyDecision = attribute.Key("reins.policy.decision")

@@ -106,8 +106,8 @@ func newMeterProvider(ctx context.Context, c Config, protocol string) (_ *sdkmet
 	asked := variable("OTEL_METRICS_EXPORTER")+variable("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT") != ""
 	return provider, func(ctx context.Context) error {
 		err := provider.Shutdown(ctx)
-		if failure := exporter.failure.Load(); failure != nil {
-			err = *failure
+		if last := exporter.last.Load(); last != nil {
+			err = cmp.Or(*last, err)
 		}
 		if err == nil || !asked {
 			return nil
@@ -119,13 +119,13 @@ func newMeterProvider(ctx context.Context, c Config, protocol string) (_ *sdkmet
 // quietExporter keeps its errors from the program's global error handler.
 type quietExporter struct {
 	sdkmetric.Exporter
-	failure atomic.Pointer[error]
+	last atomic.Pointer[error]
 }
 
 func (q *quietExporter) Export(ctx context.Context, metrics *metricdata.ResourceMetrics) error {
-	if err := q.Exporter.Export(ctx, metrics); err != nil {
-		q.failure.CompareAndSwap(nil, &err)
-	}
+	// A failure that has passed is no news: sums are cumulative by default.
+	err := q.Exporter.Export(ctx, metrics)
+	q.last.Store(&err)
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
 	oteltrace "go.opentelemetry.io/otel/trace"
 
 	"github.com/reins/reins/internal/event"
@@ -25,13 +26,14 @@ const (
 // follower folds one run's envelopes into spans.
 type follower struct {
 	tracer *Tracer
-	// later says that a recorded run is being sent, all of it.
-	later bool
+	// replay is set when a recorded run is being sent, all of it, and gets its spans.
+	replay oteltrace.Tracer
 	// capture is nil unless content is wanted.
 	capture *capture
 
 	run, agent string
 	isChild    bool
+	labels     map[string]string
 	setup      event.Setup
 	traceID    oteltrace.TraceID
 	sampled    bool
@@ -43,6 +45,9 @@ type follower struct {
 	last   time.Time
 	// unsure holds the spans since the last stop that other processes were to send.
 	unsure []endedSpan
+	// children are the runs that have been given work: since the last stop, or in a
+	// replay ever.
+	children []string
 
 	// root is the run's first span, and parent the one above it, if any.
 	root, parent oteltrace.SpanID
@@ -68,6 +73,10 @@ func newFollower(t *Tracer, run string) *follower {
 
 // Record implements [journal.Follower].
 func (f *follower) Record(r journal.Record, fresh bool) {
+	// A tracer that reports nothing needs only the first record, for the trace's flags.
+	if t := f.tracer; r.Seq > 1 && t.spans == nil && t.meters == nil && t.config.Logger == nil {
+		return
+	}
 	if f.capture == nil {
 		r.Content = nil
 	}
@@ -80,11 +89,8 @@ func (f *follower) Record(r journal.Record, fresh bool) {
 		f.identify(e.Run)
 	}
 	if e.Type == event.Resumed {
-		// The dead process may not have sent these. A backend knows a repeat by its ids.
-		for _, s := range f.unsure {
-			if fresh {
-				f.tracer.spans.export(f.traceID, s.span, s.at)
-			}
+		if fresh {
+			f.resend()
 		}
 		f.interrupt()
 	}
@@ -108,13 +114,13 @@ func (f *follower) Record(r journal.Record, fresh bool) {
 }
 
 func (f *follower) identify(run *event.Run) {
-	f.agent, f.isChild = run.Agent, run.Parent != ""
+	f.agent, f.isChild, f.labels = run.Agent, run.Parent != "", run.Labels
 	f.traceID, _ = oteltrace.TraceIDFromHex(run.TraceID)
 	caller := spanContext(run.Caller)
 	if f.parent = caller.SpanID(); f.isChild {
 		f.parent = event.SpanID(run.Parent, run.ParentSeq, event.RoleTool)
 	}
-	f.sampled = f.traceID.IsValid() && (f.later || f.tracer.spans.samples(f.traceID, caller))
+	f.sampled = f.traceID.IsValid() && (f.replay != nil || f.tracer.spans.samples(f.traceID, caller))
 }
 
 func (f *follower) take(e *event.Event) {
@@ -178,8 +184,10 @@ func (f *follower) end(slot **span, at time.Time) {
 	}
 	switch {
 	case !f.sampled || t.spans == nil:
-	case f.fresh || f.later:
-		t.spans.export(f.traceID, s, at)
+	case f.replay != nil:
+		s.export(f.replay, f.traceID, at)
+	case f.fresh:
+		s.export(t.spans.tracer, f.traceID, at)
 	default:
 		f.unsure = append(f.unsure, endedSpan{s, at})
 	}
@@ -215,7 +223,12 @@ func (f *follower) endStretch(at time.Time) {
 		if !s.child || f.stretch.failure == interrupted {
 			s.failure = interrupted
 		}
+		s.set(usageAttributes(s.usage)...)
 		f.end(&s, at)
+	}
+	// These come last, since the SDK drops the attributes that are over its limit.
+	for _, name := range slices.Sorted(maps.Keys(f.labels)) {
+		f.stretch.set(attribute.String(runLabel+name, f.labels[name]))
 	}
 	for _, slot := range []**span{&f.controller, &f.finalizer, &f.stretch} {
 		f.end(slot, at)
@@ -224,7 +237,11 @@ func (f *follower) endStretch(at time.Time) {
 
 func (f *follower) stopped(e *event.Event) {
 	f.stretch.set(runStatus.String(e.Status), runDecision.String(e.Decision), runRule.String(e.Rule), runReason.String(e.Reason),
-		runSteps.Int(e.Step), runToolCalls.Int(e.Totals.ToolCalls), runHead.String(f.record.Hash.String()), questionID.String(e.Question))
+		runSteps.Int(e.Step), runToolCalls.Int(e.Totals.ToolCalls), runHead.String(f.record.Hash.String()), questionID.String(e.Question),
+		runTokens.Int(e.Totals.Usage.TotalTokens))
+	if e.Totals.Cost > 0 {
+		f.stretch.set(runCost.Float64(e.Totals.Cost))
+	}
 	switch {
 	case e.ErrorKind != "":
 		f.stretch.failure = string(e.ErrorKind)
@@ -232,6 +249,9 @@ func (f *follower) stopped(e *event.Event) {
 		f.stretch.failure = e.Reason
 	}
 	f.endStretch(e.Time)
+	if f.replay == nil {
+		f.children = nil
+	}
 	if f.unsure = nil; e.Question != "" {
 		f.wait = f.begin("wait_user", "", e, f.root)
 		f.wait.set(questionID.String(e.Question), runRule.String(e.Rule), runReason.String(e.Reason), toolName.String(e.Tool))

@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"strconv"
 	"sync/atomic"
 	"time"
 
+	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	oteltrace "go.opentelemetry.io/otel/trace"
 )
@@ -26,43 +29,76 @@ const (
 // pipeline takes ended spans to an exporter, and keeps count of those that arrive.
 type pipeline struct {
 	provider *sdktrace.TracerProvider
-	// tracer records every span; sampler only says whether a trace is wanted.
+	// tracer queues every span; sampler only says whether a trace is wanted.
 	tracer, sampler oteltrace.Tracer
-	exporter        sdktrace.SpanExporter
+	resource        *resource.Resource
+	batchSize       int
+	logger          *slog.Logger
+
+	exporter sdktrace.SpanExporter
+	// turn is held during an export, since an exporter need not take two at once.
+	turn chan struct{}
 	// owned says that the exporter is shut down with the pipeline.
 	owned bool
 
-	queued, delivered atomic.Int64
-	failure           atomic.Pointer[error]
+	queued    spanCounter
+	delivered atomic.Int64
+	// failure is the queue's latest, and failing says that nothing has arrived since.
+	failure atomic.Pointer[error]
+	failing atomic.Bool
 }
 
 func newPipeline(c Config) *pipeline {
-	p, size := &pipeline{exporter: c.Exporter}, batchSize
+	p := &pipeline{exporter: c.Exporter, turn: make(chan struct{}, 1), resource: c.resource(), batchSize: batchSize, logger: c.Logger}
 	if c.CaptureContent {
-		size = contentBatchSize
+		p.batchSize = contentBatchSize
 	}
-	var options []sdktrace.BatchSpanProcessorOption
-	for name, option := range map[string]sdktrace.BatchSpanProcessorOption{
-		"OTEL_BSP_MAX_QUEUE_SIZE": sdktrace.WithMaxQueueSize(queueSize), "OTEL_BSP_MAX_EXPORT_BATCH_SIZE": sdktrace.WithMaxExportBatchSize(size),
-		"OTEL_BSP_SCHEDULE_DELAY": sdktrace.WithBatchTimeout(batchDelay),
-	} {
-		if variable(name) == "" {
-			options = append(options, option)
-		}
-	}
-	p.provider = sdktrace.NewTracerProvider(sdktrace.WithResource(c.resource()), sdktrace.WithIDGenerator(givenIDs{}),
-		sdktrace.WithSampler(sdktrace.AlwaysSample()), sdktrace.WithBatcher(p, options...))
+	p.batchSize = positiveVariable("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", p.batchSize)
+	queue := positiveVariable("OTEL_BSP_MAX_QUEUE_SIZE", queueSize)
+	delay := positiveVariable("OTEL_BSP_SCHEDULE_DELAY", int(batchDelay.Milliseconds()))
+	p.provider = p.newProvider(sdktrace.WithSpanProcessor(&p.queued), sdktrace.WithBatcher(p, sdktrace.WithMaxQueueSize(queue),
+		sdktrace.WithMaxExportBatchSize(min(p.batchSize, queue)), sdktrace.WithBatchTimeout(time.Duration(delay)*time.Millisecond)))
 	p.tracer, p.sampler = p.provider.Tracer(scope), sdktrace.NewTracerProvider(sdktrace.WithIDGenerator(givenIDs{})).Tracer(scope)
 	return p
 }
 
-// ExportSpans keeps an exporter's errors from the SDK, which would hand each to the
-// program's global error handler.
+func positiveVariable(name string, otherwise int) int {
+	if n, err := strconv.Atoi(variable(name)); err == nil && n > 0 {
+		return n
+	}
+	return otherwise
+}
+
+func (p *pipeline) newProvider(options ...sdktrace.TracerProviderOption) *sdktrace.TracerProvider {
+	return sdktrace.NewTracerProvider(append(options,
+		sdktrace.WithResource(p.resource), sdktrace.WithIDGenerator(givenIDs{}), sdktrace.WithSampler(sdktrace.AlwaysSample()))...)
+}
+
+func (p *pipeline) export(ctx context.Context, spans []sdktrace.ReadOnlySpan) error {
+	select {
+	case p.turn <- struct{}{}:
+		defer func() { <-p.turn }()
+		return p.exporter.ExportSpans(ctx, spans)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// ExportSpans takes a batch from the queue. It keeps errors from the SDK, which would
+// hand each to the program's global error handler.
 func (p *pipeline) ExportSpans(ctx context.Context, spans []sdktrace.ReadOnlySpan) error {
-	if err := p.exporter.ExportSpans(ctx, spans); err != nil {
-		p.failure.CompareAndSwap(nil, &err)
-	} else {
+	err := p.export(ctx, spans)
+	if err == nil {
 		p.delivered.Add(int64(len(spans)))
+	} else {
+		p.failure.Store(&err)
+	}
+	switch wasFailing := p.failing.Swap(err != nil); {
+	case p.logger == nil:
+	case err != nil && !wasFailing:
+		p.logger.Warn("export_failing", "error", err)
+	case err == nil && wasFailing:
+		p.logger.Warn("export_recovered")
 	}
 	return nil
 }
@@ -75,23 +111,34 @@ func (p *pipeline) Shutdown(ctx context.Context) error {
 	return nil
 }
 
-func (p *pipeline) flush(ctx context.Context) error {
+// drain empties the queue, and returns an error if fewer spans have arrived than
+// were put in.
+func (p *pipeline) drain(ctx context.Context) error {
 	queued := p.queued.Load()
-	return p.shortfall(queued, p.provider.ForceFlush(ctx))
-}
-
-func (p *pipeline) shutdown(ctx context.Context) error {
-	return p.shortfall(p.queued.Load(), p.provider.Shutdown(ctx))
-}
-
-// shortfall returns an error if fewer spans have arrived than were queued.
-func (p *pipeline) shortfall(queued int64, err error) error {
+	err := p.provider.Shutdown(ctx)
 	missing := queued - p.delivered.Load()
 	if missing <= 0 {
 		return nil
 	}
 	if failure := p.failure.Load(); failure != nil {
 		err = *failure
+	} else if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("the collector did not answer in time: %w", err)
 	}
 	return fmt.Errorf("%d of %d spans were not delivered: %w", missing, queued, cmp.Or(err, errors.New("the queue was full")))
 }
+
+// spanCounter is a span processor that counts.
+type spanCounter struct {
+	idleProcessor
+	atomic.Int64
+}
+
+func (c *spanCounter) OnEnd(sdktrace.ReadOnlySpan) { c.Add(1) }
+
+// idleProcessor has the methods of a span processor but OnEnd.
+type idleProcessor struct{}
+
+func (idleProcessor) OnStart(context.Context, sdktrace.ReadWriteSpan) {}
+func (idleProcessor) ForceFlush(context.Context) error                { return nil }
+func (idleProcessor) Shutdown(context.Context) error                  { return nil }

@@ -41,7 +41,7 @@ func calling(arguments string) script.Reply {
 }
 
 // talkative has the marker in every text, and ends with a question.
-func talkative(store journal.Store, tracer *trace.Tracer) *engine.Engine {
+func talkative(store journal.Store, tracer engine.Tracer) *engine.Engine {
 	rules := must(policy.Load(policy.Config{Paths: []string{"r.rego"}, Timeout: time.Minute, FS: fstest.MapFS{"r.rego": {Data: []byte(`package reins.rules.mine
 after_tool contains {"decision": "refuse", "reason": "secret", "message": "Withheld."} if input.result == "HUSH"
 after_tool contains {"decision": "ask_user", "reason": "unsure", "message": input.state.goal} if input.result == "PSST"`)}}}))

@@ -58,15 +58,14 @@ func appendSet(to, attributes []attribute.KeyValue) []attribute.KeyValue {
 }
 
 // export hands a span of a sampled trace to the SDK.
-func (p *pipeline) export(traceID oteltrace.TraceID, s *span, end time.Time) {
+func (s *span) export(to oteltrace.Tracer, traceID oteltrace.TraceID, end time.Time) {
 	ctx := context.WithValue(context.Background(), idsKey{}, ids{traceID, s.id})
 	if s.parent.IsValid() {
 		ctx = oteltrace.ContextWithSpanContext(ctx, oteltrace.NewSpanContext(oteltrace.SpanContextConfig{
 			TraceID: traceID, SpanID: s.parent, TraceFlags: oteltrace.FlagsSampled,
 		}))
 	}
-	p.queued.Add(1)
-	_, out := p.tracer.Start(ctx, s.name, oteltrace.WithLinks(s.links...),
+	_, out := to.Start(ctx, s.name, oteltrace.WithLinks(s.links...),
 		oteltrace.WithTimestamp(s.start), oteltrace.WithSpanKind(s.kind), oteltrace.WithAttributes(s.attributes...))
 	for _, e := range s.events {
 		out.AddEvent(e.name, oteltrace.WithTimestamp(e.time), oteltrace.WithAttributes(e.attributes...))

@@ -12,9 +12,6 @@ package trace
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"iter"
 	"log/slog"
 	"sync"
 
@@ -24,7 +21,6 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
-	"github.com/reins/reins/internal/event"
 	"github.com/reins/reins/journal"
 )
 
@@ -37,10 +33,11 @@ type Config struct {
 	// Resource defaults to the service "reins", with what the OTEL_ variables add.
 	Resource      *resource.Resource
 	MeterProvider metric.MeterProvider
-	// Runs, usually the store, is asked for the number of open questions.
-	Runs journal.Lister
+	// Runs is the engine's store. With it, a resume after a crash also sends the
+	// spans of sub-agents, and a [journal.Lister] gives the number of open questions.
+	Runs journal.Store
 	// Logger gets a line for each stop, verdict and failure, and at the debug level
-	// for every record.
+	// for every record. It is also told when the exporter begins to fail.
 	Logger *slog.Logger
 	// CaptureContent puts goals, replies, arguments and results on spans, cut short,
 	// and never what a rule has withheld.
@@ -50,7 +47,8 @@ type Config struct {
 	NoPropagation bool
 }
 
-// Tracer reports on runs. It is safe for concurrent use.
+// Tracer reports on runs. It is safe for concurrent use, and keeps nothing about a
+// run, so one can serve any number of them for as long as the program lives.
 type Tracer struct {
 	config Config
 	// spans and meters are nil where there is nowhere to send them.
@@ -66,7 +64,8 @@ func New(c Config) (*Tracer, error) {
 	t := &Tracer{config: c}
 	if c.MeterProvider != nil {
 		var err error
-		if t.meters, err = newMeters(c.MeterProvider.Meter(scope), c.Runs); err != nil {
+		lister, _ := c.Runs.(journal.Lister)
+		if t.meters, err = newMeters(c.MeterProvider.Meter(scope), lister); err != nil {
 			return nil, err
 		}
 	}
@@ -101,40 +100,12 @@ func (t *Tracer) Caller(ctx context.Context) string {
 	return carrier.Get("traceparent")
 }
 
-// Send sends the spans of a recorded run, whatever the sampler says, and waits for
-// the exporter as it goes. The spans that a crash left open end at the last record.
-// Child runs are sent by calls of their own.
-func (t *Tracer) Send(ctx context.Context, run string, records iter.Seq2[journal.Record, error]) error {
-	if t.spans == nil {
-		return errors.New("the tracer has no exporter")
-	}
-	f := newFollower(t, run)
-	f.later = true
-	var head journal.Head
-	for r, err := range records {
-		if err == nil {
-			_, err = event.Decode(r.Envelope, nil)
-		}
-		if err = cmp.Or(err, journal.Check(run, head, r)); err != nil {
-			return fmt.Errorf("run %s: record %d: %w", run, head.Seq+1, err)
-		}
-		f.Record(r, false)
-		if head = r.Head(); r.Seq%batchSize == 0 {
-			if err := t.spans.flush(ctx); err != nil {
-				return err
-			}
-		}
-	}
-	f.interrupt()
-	return t.spans.flush(ctx)
-}
-
 // Shutdown sends what is left, for as long as ctx allows. It returns an error if
 // any span has not been delivered.
 func (t *Tracer) Shutdown(ctx context.Context) error {
 	steps := t.owned
 	if t.spans != nil {
-		steps = append([]func(context.Context) error{t.spans.shutdown}, steps...)
+		steps = append([]func(context.Context) error{t.spans.drain}, steps...)
 	}
 	// Side by side, so that a collector that hangs on one signal costs no other.
 	errs := make([]error, len(steps))

@@ -2,6 +2,7 @@ package trace
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -84,15 +85,22 @@ func (f *follower) toolStarted(e *event.Event) {
 	s := f.begin(event.RoleTool, e.Tool, e, f.stretch.id)
 	s.set(operationName.String("execute_tool"), toolName.String(e.Tool), toolType.String("function"), toolCallID.String(e.ModelCall),
 		callID.String(e.Call), callEffect.String(e.Effect), stepNumber.Int(e.Step), attemptNumber.Int(e.Attempt))
-	s.set(childRun.String(e.Child))
 	f.stretch.tools++
-	s.child, f.tools[e.Work] = e.Child != "", s
+	f.beginWork(s, e)
 }
 
 func (f *follower) auditStarted(e *event.Event) {
 	s := f.begin(event.RoleTool, "", e, f.stretch.id)
+	s.role, s.name = "audit", "audit"
+	f.beginWork(s, e)
+}
+
+func (f *follower) beginWork(s *span, e *event.Event) {
 	s.set(childRun.String(e.Child))
-	s.role, s.name, s.child, f.tools[e.Work] = "audit", "audit", true, s
+	s.child, f.tools[e.Work] = e.Child != "", s
+	if s.child && !slices.Contains(f.children, e.Child) {
+		f.children = append(f.children, e.Child)
+	}
 }
 
 func (f *follower) toolEnded(e *event.Event) {

@@ -32,7 +32,7 @@ func withCaller(ctx context.Context) context.Context {
 func (a *app) newTracer(ctx context.Context, c trace.Config) (*trace.Tracer, error) {
 	// The SDK would print each of its own troubles; the one warning at exit covers them.
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(error) {}))
-	if name := cmp.Or(a.logLevel, os.Getenv("OTEL_LOG_LEVEL")); name != "" && name != "none" {
+	if name := strings.ToLower(cmp.Or(a.logLevel, os.Getenv("OTEL_LOG_LEVEL"))); name != "" && name != "none" {
 		var level slog.Level
 		if err := level.UnmarshalText([]byte(name)); err != nil && a.logLevel != "" {
 			return nil, usagef("--log takes debug, info, warn, error or none")
