@@ -63,6 +63,7 @@ func (l *memoryLease) Append(_ context.Context, b Batch) error {
 		m.runs[l.run] = r
 	}
 	r.entry, r.records = b.Entry, append(r.records, b.Records...)
+	r.entry.Seq = int64(len(r.records))
 	if b.Erase {
 		delete(m.requests, l.run)
 		r.records = slices.Clone(r.records) // a reader may be going through the old ones
@@ -120,16 +121,20 @@ func (m *Memory) List(_ context.Context, f Filter) ([]Entry, error) {
 			entries = append(entries, r.entry)
 		}
 	}
-	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Or(b.Started.Compare(a.Started), cmp.Compare(b.Run, a.Run)) })
+	slices.SortFunc(entries, latestFirst)
 	if f.Limit > 0 && len(entries) > f.Limit {
 		entries = entries[:f.Limit]
 	}
 	return entries, nil
 }
 
+func latestFirst(a, b Entry) int {
+	return cmp.Or(b.Started.Compare(a.Started), cmp.Compare(b.Run, a.Run))
+}
+
 func (r *memoryRun) matches(f Filter) bool {
 	e := r.entry
-	return strings.HasPrefix(e.Run, f.Prefix) &&
+	return strings.HasPrefix(e.Run, f.Prefix) && (f.Run == "" || e.Run == f.Run) && (f.After == nil || latestFirst(e, *f.After) > 0) &&
 		(f.Status == "" || e.Status == f.Status) && (!f.Roots || e.Parent == "") &&
 		!e.Updated.Before(f.Since) && (f.Before.IsZero() || e.Updated.Before(f.Before)) &&
 		!slices.ContainsFunc(f.Tags, func(tag string) bool { return !r.tags[tag] })

@@ -59,6 +59,10 @@ type Entry struct {
 	Parent           string
 	Status           string
 	Started, Updated time.Time
+	// Background says that a server's workers drive the run whenever it is at work.
+	Background bool
+	// Seq is the number of the run's last record. The store fills it in.
+	Seq int64
 }
 
 // Lister is a [Store] that can list its runs.
@@ -69,16 +73,19 @@ type Lister interface {
 
 // Filter selects runs. Every field that is set must match.
 type Filter struct {
-	// Prefix is the start of the run's id.
-	Prefix string
-	Status string
+	// Run is the run's whole id, and Prefix the start of it.
+	Run, Prefix string
+	Status      string
 	// Roots leaves out the runs that have a parent.
 	Roots bool
 	// Tags must all be on the run.
 	Tags []string
 	// Since and Before bound the time of the run's latest record.
 	Since, Before time.Time
-	Limit         int
+	// After, the last entry of a page, selects those that are listed after it. Only
+	// its Started and Run are read.
+	After *Entry
+	Limit int
 }
 
 // Archive is a [Store] that can return the policies it was given.
