@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"maps"
 	"slices"
 	"sync"
 
@@ -20,6 +21,7 @@ type query struct {
 	rule        *rule
 	definitions []definition
 	body        ast.Body
+	reads       reads
 	screens     func() []*screen
 }
 
@@ -32,9 +34,11 @@ func (p *Policy) plan() {
 		if r.mode == taskstate.Off {
 			continue
 		}
+		read := reads{}
+		read.addRule(p.compiler, r)
 		for point, definitions := range r.definitions {
 			set := ast.NewTerm(r.path.Append(ast.StringTerm(taggedPrefix + string(point))))
-			q := query{rule: r, definitions: definitions, body: ast.NewBody(ast.Equality.Expr(set, ast.NewTerm(verdictsVar)))}
+			q := query{rule: r, definitions: definitions, reads: read, body: ast.NewBody(ast.Equality.Expr(set, ast.NewTerm(verdictsVar)))}
 			q.screens = sync.OnceValue(func() []*screen { return screensOf(p.compiler, set.Value.(ast.Ref)) })
 			plan := p.points[point]
 			if plan == nil {
@@ -46,7 +50,7 @@ func (p *Policy) plan() {
 			} else {
 				plan.observed = append(plan.observed, q)
 			}
-			plan.reads.addRule(p.compiler, r)
+			maps.Copy(plan.reads, read)
 		}
 	}
 }
@@ -71,7 +75,7 @@ func (r reads) addRule(c *ast.Compiler, rule *rule) {
 				if ref.HasPrefix(ast.InputRootRef) {
 					r.addInput(ref.StringPrefix()[1:])
 				} else if ref.HasPrefix(ast.DefaultRootRef) {
-					for _, used := range c.GetRulesDynamicWithOpts(ref, ast.RulesOptions{}) {
+					for _, used := range rulesAt(c, ref) {
 						if !slices.Contains(reached, used.Module) {
 							reached = append(reached, used.Module)
 						}
@@ -81,6 +85,11 @@ func (r reads) addRule(c *ast.Compiler, rule *rule) {
 			})
 		}
 	}
+}
+
+// rulesAt returns every rule that a reference may lead to.
+func rulesAt(c *ast.Compiler, ref ast.Ref) []*ast.Rule {
+	return c.GetRulesDynamicWithOpts(ref, ast.RulesOptions{IncludeHiddenModules: true})
 }
 
 func (r reads) addInput(path ast.Ref) {

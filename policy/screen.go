@@ -15,7 +15,7 @@ import (
 	"github.com/reins/reins/internal/facts"
 )
 
-// screen spares the evaluation of a built-in rule that has nothing to say.
+// screen spares the evaluation of a rule that has nothing to say.
 //
 // Most bodies begin with a test of a counter or a name, which fails at nearly every
 // decision. Rules are pure, so what OPA made of those first expressions holds
@@ -78,7 +78,10 @@ func requiredBy(c *ast.Compiler, expr *ast.Expr) []*screen {
 		return nil
 	}
 	ref, ok := term.Value.(ast.Ref)
-	if !ok || !ref.IsGround() || slices.ContainsFunc(c.GetRulesExact(ref), func(r *ast.Rule) bool { return r.Head.DocKind() != ast.CompleteDoc }) {
+	// A rule with a variable in its head, as in p[key], can define p.q as well.
+	if !ok || !ref.IsGround() || slices.ContainsFunc(rulesAt(c, ref), func(r *ast.Rule) bool {
+		return r.Head.DocKind() != ast.CompleteDoc || !r.Ref().Equal(ref)
+	}) {
 		return nil
 	}
 	return screensOf(c, ref)
@@ -95,7 +98,11 @@ func (e *Evaluator) screened(plan *pointPlan, in *facts.Input, now time.Time) *p
 	if len(enforced)+len(observed) == 0 {
 		return nil
 	}
-	return &pointPlan{enforced: enforced, observed: observed, reads: plan.reads}
+	kept := &pointPlan{enforced: enforced, observed: observed, reads: reads{}}
+	for _, q := range slices.Concat(enforced, observed) {
+		maps.Copy(kept.reads, q.reads)
+	}
+	return kept
 }
 
 type screenedDecision struct {
@@ -110,7 +117,7 @@ type screenedDecision struct {
 
 func (d *screenedDecision) keep(queries []query) (kept []query) {
 	for _, q := range queries {
-		if !q.rule.builtin || d.mayHold(q.screens()) {
+		if d.mayHold(q.screens()) {
 			kept = append(kept, q)
 		}
 	}
@@ -132,11 +139,11 @@ func (d *screenedDecision) try(s *screen) screening {
 	}
 	d.key = d.key[:0]
 	for _, appendKey := range s.keys {
-		key, small := appendKey(d.key, d.in)
-		if !small {
+		var small bool
+		if d.key, small = appendKey(d.key, d.in); !small {
 			return undecided
 		}
-		d.key = append(key, ';')
+		d.key = append(d.key, ';')
 	}
 	s.mu.RLock()
 	found, seen := s.known[string(d.key)]
@@ -145,14 +152,15 @@ func (d *screenedDecision) try(s *screen) screening {
 	if seen || full {
 		return found
 	}
-	if found = d.evaluate(s.start); found != undecided {
-		s.mu.Lock()
-		s.known[string(d.key)] = found
-		s.mu.Unlock()
-	}
+	found = d.evaluate(s.start)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.known[string(d.key)] = found
 	return found
 }
 
+// evaluate uses no index, which could hide an error. It gives up early, since its time
+// comes on top of the decision's.
 func (d *screenedDecision) evaluate(start ast.Body) screening {
 	if d.term == nil {
 		d.term = d.input.build(d.in, d.now, d.reads)
@@ -161,9 +169,9 @@ func (d *screenedDecision) evaluate(start ast.Body) screening {
 	txn := storage.NewTransactionOrDie(ctx, p.store) // reading memory cannot fail
 	defer p.store.Abort(ctx, txn)
 	deadline := topdown.NewCancel()
-	defer time.AfterFunc(p.timeout, deadline.Cancel).Stop()
+	defer time.AfterFunc(p.timeout/10, deadline.Cancel).Stop()
 	results, err := topdown.NewQuery(start).WithCompiler(p.compiler).WithStore(p.store).WithTransaction(txn).
-		WithInput(d.term).WithCancel(deadline).WithStrictBuiltinErrors(true).WithMetrics(metrics.NoOp()).Run(ctx)
+		WithIndexing(false).WithInput(d.term).WithCancel(deadline).WithStrictBuiltinErrors(true).WithMetrics(metrics.NoOp()).Run(ctx)
 	switch {
 	case err != nil || deadline.Cancelled():
 		return undecided

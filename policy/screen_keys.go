@@ -21,18 +21,15 @@ var factKeys = map[string]factKey{
 	"state.same_results":      counterKey(func(in *facts.Input) int { return in.State.Repeats.SameResults }),
 	"state.stale_batches":     counterKey(func(in *facts.Input) int { return in.State.Repeats.StaleBatches }),
 	"state.edits_since_check": counterKey(func(in *facts.Input) int { return in.State.EditsSinceCheck }),
-	"call.index":              counterKey(func(in *facts.Input) int { return in.Call.Index }),
-	"call.name": func(key []byte, in *facts.Input) ([]byte, bool) {
-		return strconv.AppendQuote(key, in.Call.Name), len(in.Call.Name) <= 64
-	},
-	"call.effect": func(key []byte, in *facts.Input) ([]byte, bool) {
-		return strconv.AppendQuote(key, toolOf(in.Call).Effect), true
-	},
+	"state.errors_in_row":     counterKey(func(in *facts.Input) int { return in.State.ErrorsInRow }),
+	"call.index":              callKey(func(c *facts.Call) string { return strconv.Itoa(c.Index) }),
+	"call.name":               callKey(func(c *facts.Call) string { return c.Name }),
+	"call.effect":             callKey(func(c *facts.Call) string { return toolOf(c).Effect }),
 	"state.budget.steps": func(key []byte, in *facts.Input) ([]byte, bool) {
 		steps := in.State.Budget.Steps
 		return strconv.AppendFloat(append(strconv.AppendFloat(key, steps.Used, 'b', -1, 64), '/'), steps.Limit, 'b', -1, 64), true
 	},
-	"call.shell": absentKey(func(in *facts.Input) bool { return toolOf(in.Call).ShellArgument == "" }),
+	"call.shell": absentKey(func(in *facts.Input) bool { return in.Call != nil && toolOf(in.Call).ShellArgument == "" }),
 	"state.cycle": absentKey(func(in *facts.Input) bool {
 		c := in.State.Repeats.Cycle
 		return c.Length == 0 && c.Batches == 0 && len(c.Tools) == 0
@@ -45,6 +42,17 @@ var factKeys = map[string]factKey{
 func counterKey(count func(*facts.Input) int) factKey {
 	return func(key []byte, in *facts.Input) ([]byte, bool) {
 		return strconv.AppendInt(key, int64(count(in)), 10), true
+	}
+}
+
+// callKey gives up where there is no call: a helper can be used at any point.
+func callKey(part func(*facts.Call) string) factKey {
+	return func(key []byte, in *facts.Input) ([]byte, bool) {
+		if in.Call == nil {
+			return key, false
+		}
+		text := part(in.Call)
+		return strconv.AppendQuote(key, text), len(text) <= 128
 	}
 }
 
@@ -69,7 +77,7 @@ func keysOf(c *ast.Compiler, expr *ast.Expr) (keys map[string]factKey, ok bool) 
 				keys[name] = factKeys[name]
 				ok = ok && name != ""
 			} else if ref.HasPrefix(ast.DefaultRootRef) {
-				for _, used := range c.GetRulesDynamicWithOpts(ref, ast.RulesOptions{}) {
+				for _, used := range rulesAt(c, ref) {
 					if !slices.Contains(reached, ast.Node(used)) {
 						reached = append(reached, used)
 					}

@@ -2,8 +2,11 @@ package policy
 
 import (
 	"encoding/json"
+	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -35,35 +38,136 @@ func anyInput(r *rand.Rand) *facts.Input {
 	if r.IntN(3) == 0 {
 		s.Repeats.Cycle = facts.Cycle{Length: 2, Batches: 3 + r.IntN(2), Tools: []string{"look"}}
 	}
-	points := []taskstate.Point{taskstate.AtBeforeStep, taskstate.AtBeforeTool, taskstate.AtBeforeAnswer, taskstate.AtToolError}
-	return &facts.Input{Point: string(points[r.IntN(len(points))]), State: s, Call: call}
+	s.ErrorsInRow, s.ToolsRun, s.Audits, s.Budget.Windows.Used = r.IntN(4), r.IntN(2), r.IntN(4), float64(r.IntN(3))
+	s.Repeats.Tools = map[string]facts.Tally{"look": {Calls: 4, Failed: r.IntN(4)}}
+	s.Question = &facts.Question{Asks: []facts.Ask{{Rule: "approvals", ApproverRole: "boss"}}}
+	call.Observation = s.LastResults[0]
+	in := &facts.Input{
+		State: s, Exhausted: "steps", Error: &model.Error{Kind: "protocol"}, LetsThrough: r.IntN(2) == 0,
+		Reply: &event.Event{Envelope: event.Envelope{Person: &event.Person{Act: event.Deny}}},
+	}
+	// Most screens are at these two points.
+	points := append(taskstate.Points(), slices.Repeat([]taskstate.Point{taskstate.AtBeforeStep, taskstate.AtBeforeTool}, 5)...)
+	point := points[r.IntN(len(points))]
+	if in.Point = string(point); slices.ContainsFunc(pointFields[point], func(f field) bool { return f.name == "call" }) {
+		in.Call = call
+	}
+	return in
 }
 
-func TestScreensChangeNoVerdict(t *testing.T) {
-	for _, rules := range []map[string]Rule{nil, {
-		"approvals": {Settings: json.RawMessage(`{"tools": ["pay"], "effects": ["write"]}`)}, "read_only": {Mode: taskstate.Observe},
-		"allowed_tools": {Mode: taskstate.Enforce, Settings: json.RawMessage(`{"tools": ["look"]}`)},
-	}} {
-		p, err := Load(Config{Rules: rules, Timeout: time.Minute})
-		if err != nil {
-			t.Fatal(err)
+// compareScreened fails unless p decides as it would with no screen and the whole input.
+// It returns the rules that gave a verdict, and those that were passed over.
+func compareScreened(t *testing.T, p *Policy, inputs int) (spoke, spared map[string]bool) {
+	t.Helper()
+	r := rand.New(rand.NewPCG(1, 2))
+	spoke, spared = map[string]bool{}, map[string]bool{}
+	for range inputs {
+		in, e := anyInput(r), p.Evaluator()
+		plan := p.points[taskstate.Point(in.Point)]
+		if plan == nil {
+			continue
 		}
-		r, spared := rand.New(rand.NewPCG(1, 2)), 0
-		for range 2000 {
-			in, e := anyInput(r), p.Evaluator()
-			plan := p.points[taskstate.Point(in.Point)]
-			term := e.input.build(in, time.Time{}, plan.reads)
-			want := append(p.evaluate(plan.enforced, in, term), p.evaluate(plan.observed, in, term)...)
-			if diff := cmp.Diff(want, e.decide(in, time.Time{}, nil)); diff != "" {
-				t.Fatalf("for the input %s:\n%s", term, diff)
-			}
-			if e.screened(plan, in, time.Time{}) == nil {
-				spared++
-			}
+		term := new(inputBuilder).build(in, time.Time{}, reads{"": true})
+		want := p.evaluatePlan(plan.enforced, plan.observed, in, term)
+		if diff := cmp.Diff(want, e.decide(in, time.Time{}, nil)); diff != "" {
+			t.Fatalf("for the input %s:\n%s", term, diff)
 		}
-		if spared == 0 {
-			t.Error("no decision was spared")
+		for _, v := range want {
+			spoke[v.Rule] = true
 		}
+		d := screenedDecision{Evaluator: e, in: in, reads: plan.reads}
+		for _, q := range slices.Concat(plan.enforced, plan.observed) {
+			spared[q.rule.name] = spared[q.rule.name] || !d.mayHold(q.screens())
+		}
+	}
+	return spoke, spared
+}
+
+func loaded(t *testing.T, c Config) *Policy {
+	t.Helper()
+	c.Timeout = time.Minute
+	p, err := Load(c)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
+func TestScreensChangeNoVerdictOfABuiltinRule(t *testing.T) {
+	defaults := loaded(t, Config{})
+	compareScreened(t, defaults, 1000)
+
+	settings := map[string]string{
+		"approvals": `{"tools": ["pay"], "effects": ["write"], "on_deny": "finalize"}`, "allowed_tools": `{"tools": ["look"]}`,
+		"stalled": `{"fruitless_calls": 2, "fruitless_percent": 50}`, "tool_errors": `{"limit": 2}`, "windows": `{"ask_every": 2}`,
+	}
+	allOn := map[string]Rule{}
+	for i, info := range defaults.Rules() {
+		rule := Rule{Mode: []taskstate.Mode{taskstate.Enforce, taskstate.Observe}[i%2]}
+		if text, ok := settings[info.Name]; ok {
+			rule.Settings = json.RawMessage(text)
+		}
+		allOn[info.Name] = rule
+	}
+	spoke, spared := compareScreened(t, loaded(t, Config{Rules: allOn}), 1000)
+	for name := range allOn {
+		if spared[name] && !spoke[name] {
+			t.Errorf("no input makes %s speak, so its screens are not tested", name)
+		}
+	}
+	if !spared["stalled"] || !spared["approvals"] {
+		t.Errorf("spared only %v", spared)
+	}
+}
+
+// Each of these bodies holds, or fails with an error, in a way that a screen could miss.
+func TestScreensChangeNoVerdictOfAnyRule(t *testing.T) {
+	const rm, pay = `input.call.arguments.command == "rm x"`, `input.call.name == "pay"`
+	bodies := map[string]struct{ body, helpers string }{
+		"plain":         {pay + "; " + rm, ""},
+		"error_first":   {`to_number(input.call.name) > 1; input.call.name == "none"`, ""},
+		"error_next":    {pay + `; 1 / input.state.same_results > 5; false`, ""},
+		"error_indexed": {"_h", `_h if { to_number(input.call.name) > 1; input.call.name == "none" }`},
+		"conflict":      {"_h == 3", "_h := 1 if " + pay + "\n_h := 2 if input.call.index == 0"},
+		"negated":       {"not _h", "_h if { " + pay + "; " + rm + " }"},
+		"by_default":    {"_h", "default _h := true\n_h := false if { " + pay + "; " + rm + " }"},
+		"by_else":       {"_h", "_h if { input.call.name == \"none\" } else if { " + rm + " }"},
+		"second_body":   {"_h", "_h if input.call.name == \"none\"\n_h if " + rm},
+		"empty_set":     {"_h", "_h contains 1 if { input.call.name == \"none\"; " + rm + " }"},
+		"open_head":     {"_h.a", "_h.a if { input.call.name == \"none\" }\n_h[k] if { some k in [\"a\"]; " + rm + " }"},
+		"input_in_head": {`_h["rm x"].b`, "_h[input.call.arguments.command].b := true"},
+		"in_value":      {`_h == "rm x"`, "_h := input.call.arguments.command"},
+		"in_function":   {"_h(1)", "_h(_) if " + rm},
+		"in_key":        {`{"rm x": true}[input.call.arguments.command]`, ""},
+		"in_every":      {"every x in [1] { x == 1; " + rm + " }", ""},
+		"in_set":        {"count({1 | " + rm + "}) == 1", ""},
+		"in_template":   {`$"{input.call.arguments.command}" == "rm x"`, ""},
+		"whole_input":   {`object.get(input, ["call", "arguments", "command"], "") == "rm x"`, ""},
+		"whole_call":    {`c := input.call; c.arguments.command == "rm x"`, ""},
+		"chosen_key":    {`some k in ["arguments"]; input.call[k].command == "rm x"`, ""},
+		"replaced":      {`_h with input.call.name as "pay"`, "_h if { " + pay + "; " + rm + " }"},
+		"other_rule":    {"count(data.reins.rules.plain.before_tool) > 0", ""},
+		"chosen_helper": {`some k in ["rm"]; data.reins.lib.mine[k]`, ""},
+		"shell":         {`"rm" in input.call.shell.programs`, ""},
+	}
+	files := fstest.MapFS{
+		"p/lib.rego": {Data: []byte("package reins.lib.mine\nrm if " + rm + "\npays if " + pay)},
+		"p/no_call.rego": {Data: []byte(`package reins.rules.no_call
+before_step contains {"decision": "blocked", "reason": "why"} if not data.reins.lib.mine.pays
+before_tool contains {"decision": "blocked", "reason": "why"} if data.reins.lib.mine.pays`)},
+	}
+	for name, r := range bodies {
+		files["p/"+name+".rego"] = &fstest.MapFile{Data: fmt.Appendf(nil,
+			"package reins.rules.%s\nbefore_tool contains {\"decision\": \"blocked\", \"reason\": \"why\"} if { %s }\n%s", name, r.body, r.helpers)}
+	}
+	spoke, spared := compareScreened(t, loaded(t, Config{Paths: []string{"p"}, FS: files}), 600)
+	for name := range bodies {
+		if !spoke[name] {
+			t.Errorf("%s never spoke", name)
+		}
+	}
+	if !spared["plain"] {
+		t.Error("a rule about one tool is evaluated for the others")
 	}
 }
 
@@ -71,7 +175,7 @@ func TestEqualKeysMeanEqualInput(t *testing.T) {
 	r, seen := rand.New(rand.NewPCG(3, 4)), map[string]string{}
 	for range 500 {
 		in := anyInput(r)
-		in.Point = string(taskstate.AtBeforeTool)
+		in.Point, in.Call = string(taskstate.AtBeforeTool), in.State.Batch[0]
 		input := new(inputBuilder).build(in, time.Time{}, reads{"": true})
 		for name, appendKey := range factKeys {
 			key, small := appendKey([]byte(name+"="), in)
