@@ -85,8 +85,8 @@ func (r *rule) addToolSettings(c Rule, uses *inputflow.ToolUses) {
 }
 
 // CheckTools warns of the tools that rules and settings name but that are not
-// among these, and of the arguments that rules read but their schemas lack. Each
-// warning has its file and line. Pass every tool that a run can offer.
+// among these, and of the arguments and values that rules expect but their schemas
+// rule out. Each warning has its file and line. Pass every tool that a run can offer.
 func (p *Policy) CheckTools(tools []model.Tool) []string {
 	var warnings problems
 	warnings.addFindings(p.toolUses.Check(tools))

@@ -13,6 +13,7 @@ import (
 var shopTools = []model.Tool{
 	{Name: "pay", Parameters: []byte(`{"type": "object", "$defs": {"party": {"properties": {"iban": {}}}}, "properties": {
 		"amount": {"type": "number"}, "meta": {"type": "object"},
+		"speed": {"anyOf": [{"enum": ["slow", "instant"]}, {"type": "null"}]}, "ref": {"type": ["string", "integer"]},
 		"tags": {"properties": {"team": {}}, "additionalProperties": {"type": "string"}},
 		"to": {"anyOf": [{"$ref": "#/$defs/party"}, {"type": "null"}]},
 		"lines": {"type": "array", "items": {"properties": {"price": {}}}}}}`)},
@@ -113,6 +114,15 @@ func TestMistakesThatWouldSwitchARuleOff(t *testing.T) {
 		{withReason(`_r`, `_r := $"seen_{input.result}"`), "warning 0.rego:2: " + reason},
 		{"package reins.rules.mine\nafter_tool contains _v(input.result)\n" + `_v(r) := {"decision": "blocked", "reason": r}`, "warning 0.rego:3: " + reason},
 
+		{beforeTool(`regex.match(_p, input.text)`, `_p := "(?!a)b"`), "warning 0.rego:3: this pattern will block the run"},
+
+		{beforeTool(`input.call.arguments.speed == "instnt"`), `tools 0.rego:2: the argument "speed" of tool pay is never "instnt"; did you mean instant?`},
+		{beforeTool(history + `o.name == "pay"; not o.arguments.speed in {"slow", "fast"}`), `tools 0.rego:2: the argument "speed" of tool pay is never "fast"`},
+		{beforeTool(`input.call.arguments.amount > "500"`), `tools 0.rego:2: the argument "amount" of tool pay has the type number, and is compared with a string`},
+		{beforeTool(`input.call.arguments.order == 7`), `tools 0.rego:2: the argument "order" of tool lookup has the type string`},
+		{beforeTool(`count(data.reins.lib.calls("pay", {"amout": 1})) > 1`), "tools 0.rego:2: " + amount},
+		{beforeTool(`data.reins.lib.latest("lookup", _a)`, `_a := {"amount": 1}`), `tools 0.rego:3: tool lookup has no argument "amount"`},
+		{beforeTool(`input.state.tallies.pya.failed > 1`), "tools 0.rego:2: " + tool},
 		{beforeTool(`input.call.name == "pya"`), "tools 0.rego:2: " + tool},
 		{beforeTool(`input.state.counts.pya > 1`), "tools 0.rego:2: " + tool},
 		{beforeTool(`object.get(input.state.counts, "pya", 0) > 1`), "tools 0.rego:2: " + tool},
@@ -201,6 +211,10 @@ func TestLegitimateRulesLoadInSilence(t *testing.T) {
 		beforeTool(`input.batch[0].name == "lookup"; input.batch[1].arguments.amount; input.batch[_].name == "ping"; input.batch[_].arguments.order`),
 		beforeTool(`a := _last("lookup"); b := _last("pay"); a.name == "lookup"; b.arguments.amount`, `_last(n) := data.reins.lib.shop.calls(n)[0]`),
 		beforeTool(`some key in ["path", "order"]; input.call.arguments[key]`),
+		beforeTool(`a := input.call.arguments; a.speed != null; a.speed == "slow"; a.speed > "m"; a.ref == 1; a.ref == "1"; a.meta.any == 1`),
+		beforeTool(`input.call.arguments.amount in {1, "1"}; object.get(input.call.arguments, "speed", "none") == "none"`),
+		beforeTool(`input.call.arguments.speed in _fast; input.run.context.speed in _fast`, `_fast := {"instant", "express"}`),
+		beforeTool(`object.filter(input.call.arguments, {"amount": "wanted"}); data.reins.lib.latest("lookup", {"order": "7"})`),
 	} {
 		if got := findings(config(source, shopLibrary), shopTools); got != nil {
 			t.Errorf("%s\n%q", source, got)

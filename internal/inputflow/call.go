@@ -44,6 +44,11 @@ func (s *scope) function(name ast.Ref, args []value) value {
 	return s.either(results)
 }
 
+// patternOperand says which operand of a function is a regular expression.
+var patternOperand = map[string]int{
+	ast.RegexMatch.Name: 0, ast.RegexFind.Name: 0, ast.RegexFindAllStringSubmatch.Name: 0, ast.RegexSplit.Name: 0, ast.RegexReplace.Name: 1,
+}
+
 // builtin returns a built-in function's result. If asserted, the body goes on
 // only when that is true.
 func (s *scope) builtin(b *ast.Builtin, args []value, asserted bool) value {
@@ -55,11 +60,25 @@ func (s *scope) builtin(b *ast.Builtin, args []value, asserted bool) value {
 		_, v := s.members(args[i])
 		return v
 	}
+	if i, ok := patternOperand[b.Name]; ok {
+		s.checkPattern(args[i])
+	}
 	switch b.Name {
 	case ast.Equal.Name:
 		equal(args[0], args[1])
 	case ast.NotEqual.Name:
 		s.compare(args[0], args[1])
+	case ast.GreaterThan.Name, ast.GreaterThanEq.Name, ast.LessThan.Name, ast.LessThanEq.Name:
+		s.order(args[0], args[1])
+		s.order(args[1], args[0])
+	case ast.ObjectFilter.Name:
+		if p, ok := args[0].options[0].(*part); ok && p.inArguments && !args[1].isObject() {
+			for _, o := range items(1).options {
+				if key, ok := o.(literal); ok {
+					s.field(args[0], key, true)
+				}
+			}
+		}
 	case ast.Member.Name:
 		equal(args[0], items(1))
 	case ast.MemberWithKey.Name:

@@ -2,6 +2,7 @@ package inputflow
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -60,6 +61,9 @@ func (s *scope) judge(literals, other value) {
 				switch typeName := ast.ValueName(l.scalar); {
 				case o.untyped && !o.schema.allows(typeName) && len(literals.options) == 1 && (other.direct || !s.tolerant):
 					use.mistyped = fmt.Sprintf("%s has the type %v, and is compared with a %s", o.path, o.schema.types()[0], typeName)
+				case o.inArguments:
+					typed := len(literals.options) == 1 && (other.direct || !s.tolerant)
+					use.arguments = append(use.arguments, comparison{argumentRead{s, other.id, o.steps}, l.scalar, typed, true})
 				case isText:
 					use.meet(o, text)
 				default:
@@ -67,6 +71,32 @@ func (s *scope) judge(literals, other value) {
 				}
 			default:
 				use.cleared = true
+			}
+		}
+	}
+}
+
+// order judges a literal that is ranked against an argument. Rego ranks values of
+// different types by their type, so such a test always has the same result.
+func (s *scope) order(a, b value) {
+	l, constant := a.only()
+	p, isPart := b.options[0].(*part)
+	if !constant || !isPart || len(b.options) > 1 || !p.inArguments || l.fallback || s.Foreign[l.at.file] {
+		s.compare(a, s.fresh())
+		return
+	}
+	text, _ := l.text()
+	use := s.literals.at(l.at, text)
+	use.arguments = append(use.arguments, comparison{argumentRead{s, b.id, p.steps}, l.scalar, b.direct || !s.tolerant, false})
+}
+
+// checkPattern warns of a regular expression that does not compile.
+func (s *scope) checkPattern(pattern value) {
+	for _, o := range pattern.options {
+		l, _ := o.(literal)
+		if text, ok := l.text(); ok && !s.Foreign[l.at.file] {
+			if _, err := regexp.Compile(text); err != nil {
+				s.warnings = append(s.warnings, Finding{l.at.String(), fmt.Sprintf("this pattern will block the run with policy_error, as it is not RE2: %v", err)})
 			}
 		}
 	}
@@ -93,7 +123,7 @@ func (s *scope) checkReason(verdicts value) {
 		for _, field := range object.entries {
 			if key, ok := field.key.only(); ok && key.scalar.Compare(ast.String("reason")) == 0 &&
 				slices.ContainsFunc(field.value.options, mayHoldContent) {
-				s.reasons = append(s.reasons, Finding{
+				s.warnings = append(s.warnings, Finding{
 					Where:   key.at.String(),
 					Message: "the reason is computed, and could carry content into the trace; use a constant, and put the rest in message",
 				})

@@ -7,11 +7,12 @@ import (
 	"github.com/reins/reins/internal/near"
 )
 
-const (
-	inputPath = "input"
-	// countsPath is the object whose keys are tools' names.
-	countsPath = "input.state.counts"
-)
+const inputPath = "input"
+
+// byTool reports whether the part is an object whose keys are tools' names.
+func (p *part) byTool() bool {
+	return p.path == "input.state.counts" || p.path == "input.state.tallies"
+}
 
 func fieldID(owner, key string) string { return owner + "[" + key + "]" }
 
@@ -37,7 +38,7 @@ func (s *scope) members(v value) (keys, items value) {
 
 func (p *part) key() *part {
 	key := &part{path: "a key of " + p.path}
-	if p.path == countsPath {
+	if p.byTool() {
 		key.schema = schema{"format": "tool"}
 	}
 	return key
@@ -91,7 +92,7 @@ func (s *scope) index(v, key value, optional bool) value {
 			for _, e := range c.entries {
 				named = append(named, e.key.options...)
 			}
-		} else if p, ok := o.(*part); ok && p.path == countsPath {
+		} else if p, ok := o.(*part); ok && p.byTool() {
 			named = append(named, p.key())
 		} else {
 			open = true

@@ -14,7 +14,7 @@ import (
 type ledger struct {
 	reads    book[fieldRead]
 	literals book[literalUse]
-	reasons  []Finding
+	warnings []Finding
 }
 
 // fieldRead is what became of a constant key.
@@ -37,6 +37,8 @@ type literalUse struct {
 	// outside and mistyped say how it misses an enum, and a type.
 	outside, mistyped string
 	tool              bool
+	// arguments has the visits that depend on the tools' schemas.
+	arguments []comparison
 }
 
 type place struct {
@@ -90,6 +92,10 @@ func (l *ledger) report() Report {
 	for _, w := range l.literals.words() {
 		switch use := l.literals[w]; {
 		case use.cleared:
+		case len(use.arguments) > 0:
+			if !use.tool {
+				r.Tools.addValue(w, use.arguments)
+			}
 		case use.tool:
 			r.Tools.AddName(w.String(), w.text)
 		case use.outside != "":
@@ -98,6 +104,6 @@ func (l *ledger) report() Report {
 			r.Errors = append(r.Errors, Finding{w.String(), use.mistyped})
 		}
 	}
-	r.Warnings = append(r.Warnings, l.reasons...)
+	r.Warnings = append(r.Warnings, l.warnings...)
 	return r
 }

@@ -22,6 +22,9 @@ func (s schema) names() []string { return slices.Sorted(maps.Keys(s.at("properti
 // enum returns the strings that the schema allows, or nil if it does not list them.
 func (s schema) enum() (allowed []string) {
 	values, _ := s["enum"].([]any)
+	if only, ok := s["const"]; ok {
+		values = []any{only}
+	}
 	for _, v := range values {
 		if text, ok := v.(string); ok {
 			allowed = append(allowed, text)
@@ -40,7 +43,7 @@ func (s schema) types() []any {
 
 func (s schema) allows(typeName string) bool {
 	types := s.types()
-	return types == nil || slices.Contains(types, any(typeName)) || typeName == "number" && slices.Contains(types, "integer")
+	return len(types) == 0 || slices.Contains(types, any(typeName)) || typeName == "number" && slices.Contains(types, "integer")
 }
 
 // closed reports whether a value can have no field but the schema's properties.

@@ -1,6 +1,7 @@
 package inputflow
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -15,6 +16,7 @@ import (
 type ToolUses struct {
 	names     []nameUse
 	arguments []argumentUse
+	values    []valueUse
 }
 
 type nameUse struct{ where, name string }
@@ -45,23 +47,34 @@ func (u *ToolUses) AddName(where, name string) { u.names = append(u.names, nameU
 func (u *ToolUses) addArgument(w word, reads []argumentRead) {
 	use := argumentUse{where: w.String(), key: w.text}
 	for _, read := range reads {
-		visit := argumentVisit{steps: read.steps}
-		if call, _, ok := strings.Cut(read.id, fieldID("", `"arguments"`)); ok {
-			for s := read.scope; s != nil; s = s.outer {
-				visit.tools = append(visit.tools, s.selected[fieldID(call, `"name"`)]...)
-			}
-		}
-		use.visits = append(use.visits, visit)
+		use.visits = append(use.visits, read.visit())
 	}
 	u.arguments = append(u.arguments, use)
 }
 
-// Check finds the names and arguments that these tools do not have.
+func (r argumentRead) visit() argumentVisit {
+	visit := argumentVisit{steps: r.steps}
+	if call, _, ok := strings.Cut(r.id, fieldID("", `"arguments"`)); ok {
+		for s := r.scope; s != nil; s = cmp.Or(s.outer, s.caller) {
+			visit.tools = append(visit.tools, s.selected[fieldID(call, `"name"`)]...)
+		}
+	}
+	return visit
+}
+
+func (v argumentVisit) path() (path string) {
+	for _, step := range v.steps {
+		path = extend(path, step)
+	}
+	return path
+}
+
+// Check finds the names, arguments and values that these tools do not have.
 func (u *ToolUses) Check(tools []model.Tool) []Finding {
 	schemas := map[string]schema{}
 	for _, t := range tools {
 		var s schema
-		if len(u.arguments) > 0 && json.Unmarshal(t.Parameters, &s) != nil {
+		if len(u.arguments)+len(u.values) > 0 && json.Unmarshal(t.Parameters, &s) != nil {
 			s = nil
 		}
 		schemas[t.Name] = s
@@ -75,6 +88,11 @@ func (u *ToolUses) Check(tools []model.Tool) []Finding {
 		}
 	}
 	for _, use := range u.arguments {
+		if message := use.check(schemas, names); message != "" {
+			found = append(found, Finding{use.where, message})
+		}
+	}
+	for _, use := range u.values {
 		if message := use.check(schemas, names); message != "" {
 			found = append(found, Finding{use.where, message})
 		}
@@ -102,12 +120,8 @@ func (u argumentUse) check(schemas map[string]schema, all []string) (message str
 		}
 		// With nothing known, an earlier step is missing and has its own finding.
 		if len(known) > 0 {
-			path := ""
-			for _, step := range visit.steps {
-				path = extend(path, step)
-			}
 			slices.Sort(known)
-			message = fmt.Sprintf("%s %q; %s", subject, extend(path, u.key), near.Hint(u.key, slices.Compact(known)))
+			message = fmt.Sprintf("%s %q; %s", subject, extend(visit.path(), u.key), near.Hint(u.key, slices.Compact(known)))
 		}
 	}
 	return message
@@ -116,7 +130,19 @@ func (u argumentUse) check(schemas map[string]schema, all []string) (message str
 // declaredAt returns the properties that a tool's schema has at the end of the
 // steps, or else that it leaves them open.
 func declaredAt(root schema, steps []string) (names []string, open bool) {
-	level := root.branches(root)
+	level, open := schemasAt(root, steps)
+	for _, s := range level {
+		if invitesMore(s) {
+			return nil, true
+		}
+		names = append(names, s.names()...)
+	}
+	return names, open
+}
+
+// schemasAt returns the alternatives for the value at the end of the steps.
+func schemasAt(root schema, steps []string) (level []schema, open bool) {
+	level = root.branches(root)
 	for _, step := range steps {
 		var next []schema
 		for _, s := range level {
@@ -133,13 +159,7 @@ func declaredAt(root schema, steps []string) (names []string, open bool) {
 			return nil, true
 		}
 	}
-	for _, s := range level {
-		if invitesMore(s) {
-			return nil, true
-		}
-		names = append(names, s.names()...)
-	}
-	return names, false
+	return level, false
 }
 
 // invitesMore reports whether a tool's schema expects properties that it does not

@@ -89,6 +89,18 @@ func (v value) allLiteral() bool {
 	})
 }
 
+// isObject reports whether the value may have a key that is text and not its own item.
+func (v value) isObject() bool {
+	return slices.ContainsFunc(v.options, func(o option) bool {
+		c, ok := o.(*collection)
+		return ok && slices.ContainsFunc(c.entries, func(e entry) bool {
+			key, _ := e.key.only()
+			_, isText := key.text()
+			return isText && e.key.id != e.value.id
+		})
+	})
+}
+
 func (v value) asFallback() value {
 	v.options = slices.Clone(v.options)
 	for i, o := range v.options {

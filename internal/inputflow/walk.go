@@ -39,7 +39,9 @@ type scope struct {
 	rule  *ast.Rule
 	// outer is the body around this one, within the same rule.
 	outer *scope
-	vars  map[ast.Var]value
+	// caller is set in a foreign function, whose mistakes are its caller's.
+	caller *scope
+	vars   map[ast.Var]value
 	// selected holds the names that the body requires of calls, by the name's id.
 	selected map[string][]string
 
@@ -289,7 +291,9 @@ func (s *scope) define(rule *ast.Rule, args []value, tolerant bool) value {
 	var values []value
 	for branch := rule; branch != nil; branch = branch.Else {
 		in := s.enter(branch, s.world, s.here)
-		in.tolerant = tolerant
+		if in.tolerant = tolerant; len(args) > 0 && s.Foreign[rule.Location.File] {
+			in.caller = s
+		}
 		for i, arg := range args {
 			arg.direct = false
 			in.match(branch.Head.Args[i], arg)
