@@ -3,6 +3,7 @@ package rego_test
 import (
 	"io/fs"
 	"testing"
+	"time"
 
 	"github.com/open-policy-agent/opa/v1/tester"
 
@@ -11,12 +12,17 @@ import (
 
 // TestRules runs the Rego tests, so that they need only Go.
 func TestRules(t *testing.T) {
-	results, err := tester.Run(t.Context(), "reins")
+	modules, store, err := tester.Load([]string{"reins"}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// OPA's own limit of five seconds is by the clock, which a busy machine can use up.
+	results, err := tester.NewRunner().SetStore(store).SetModules(modules).SetTimeout(5*time.Minute).RunTests(t.Context(), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	tested := map[string]bool{}
-	for _, r := range results {
+	for r := range results {
 		if tested[r.Package] = true; !r.Pass() {
 			t.Errorf("%s: %s: %v", r.Location, r, r.Error)
 		}

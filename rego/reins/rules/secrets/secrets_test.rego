@@ -24,8 +24,9 @@ _reasons(text, settings) := {verdict.reason | some verdict in _verdicts(text, se
 
 _everywhere := {"secret_in_arguments", "secret_in_result", "secret_in_answer"}
 
-test_finds[text] if {
-	some text in [
+# OPA traces a test with named cases, which makes these many times slower.
+test_finds if {
+	texts := [
 		_key,
 		upper(_made("akia", 16)),
 		_made("github_pat_", 82),
@@ -50,11 +51,12 @@ test_finds[text] if {
 		sprintf(`apiKey := "%s"`, [_made("", 24)]),
 		json.marshal({"body": json.marshal({"password": _made("&", 9)})}),
 	]
-	_reasons(text, {}) == _everywhere
+	missed := [text | some text in texts; _reasons(text, {}) != _everywhere]
+	missed == []
 }
 
-test_passes[text] if {
-	some text in [
+test_passes if {
+	texts := [
 		"Reset your password: instructions are in the mail. The token is a secret.",
 		`password = os.environ["DB_PASSWORD"]`,
 		"password = hash_sha256(password1)",
@@ -71,7 +73,8 @@ test_passes[text] if {
 		sprintf(`if line == "%s" {`, [_pem]),
 		"commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
 	]
-	_reasons(text, {}) == set()
+	found := [text | some text in texts; _reasons(text, {}) != set()]
+	found == []
 }
 
 test_finds_a_password_that_is_an_argument if {

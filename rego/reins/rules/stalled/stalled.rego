@@ -73,10 +73,14 @@ before_tool contains _no_progress if {
 # Not at before_step, so that a model which is ready to answer still can.
 before_tool contains {"decision": "blocked", "reason": "mostly_fruitless", "message": hint} if {
 	data.settings.stalled.fruitless_calls > 0
-	tallies := [tally | some name, tally in input.state.tallies; not name in _exempt]
-	fruitless := sum([(tally.failed + tally.repeated) | some tally in tallies])
+	fruitless := sum([wasted |
+		some name, tally in input.state.tallies
+		wasted := tally.failed + tally.repeated
+		wasted != 0
+		not name in _exempt
+	])
 	fruitless >= data.settings.stalled.fruitless_calls
-	calls := sum([tally.calls | some tally in tallies])
+	calls := sum([tally.calls | some name, tally in input.state.tallies; not name in _exempt])
 	fruitless * 100 >= calls * data.settings.stalled.fruitless_percent
 	_watched(_next_tools)
 	hint := sprintf("%d of %d calls failed or only repeated an earlier result.", [fruitless, calls])
