@@ -1,9 +1,11 @@
 package taskstate
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
+	"github.com/reins/reins/internal/event"
 	"github.com/reins/reins/internal/facts"
 	"github.com/reins/reins/internal/opaque"
 )
@@ -17,15 +19,38 @@ type Shadow struct {
 	own  State
 	turn int
 	view facts.State
+
+	// limits replace the run's own where they are set, and overrun belongs to them.
+	limits  *event.Limits
+	overrun []overrun
 }
 
 // Shadow returns a new shadow of the run.
 func (s *State) Shadow() *Shadow { return &Shadow{run: s} }
 
+// Limit has the shadow judge by other limits than the run's. Zero leaves one as it is.
+// A budget decision can then be due for the shadow and not for the run, or the reverse.
+func (sh *Shadow) Limit(steps, tokens int, cost float64, duration time.Duration) {
+	sh.limits = &event.Limits{MaxSteps: steps, MaxTokens: tokens, MaxCost: cost, MaxDurationMS: duration.Milliseconds()}
+}
+
+// subject returns the run as it stands under the shadow's limits, only to be read.
+func (sh *Shadow) subject() *State {
+	if sh.limits == nil {
+		return sh.run
+	}
+	s := *sh.run
+	l, other := &s.limits, sh.limits
+	l.MaxSteps, l.MaxTokens = cmp.Or(other.MaxSteps, l.MaxSteps), cmp.Or(other.MaxTokens, l.MaxTokens)
+	l.MaxCost, l.MaxDurationMS = cmp.Or(other.MaxCost, l.MaxCost), cmp.Or(other.MaxDurationMS, l.MaxDurationMS)
+	s.overrun = sh.overrun
+	return &s
+}
+
 // Input is [State.Input], with the shadowing policy's earlier verdicts in place of
 // those that were enforced.
 func (sh *Shadow) Input() Input {
-	in := opaque.Open(sh.run.Input())
+	in := opaque.Open(sh.subject().Input())
 	if sh.turn != in.State.Turn {
 		sh.turn, sh.own.facts.Turnwise = in.State.Turn, facts.Turnwise{}
 	}
@@ -45,7 +70,8 @@ func (sh *Shadow) Judge(verdicts []Verdict) (enforced, regardless Verdict) {
 			binding = append(binding, v)
 		}
 	}
-	if binding = sh.run.effective(sh.run.due(), binding); len(binding) == 0 {
+	s := sh.subject()
+	if binding = s.effective(s.due(), binding); len(binding) == 0 {
 		return Verdict{Decision: Continue}, Verdict{Decision: Continue}
 	}
 	o := merge(binding)
@@ -57,15 +83,16 @@ func (sh *Shadow) Judge(verdicts []Verdict) (enforced, regardless Verdict) {
 // GoOn takes the run past the decision that is due, as if nothing had stood in its
 // way. A spent limit is not granted again: it stays spent, and stops binding.
 func (sh *Shadow) GoOn(now time.Time) error {
-	s := sh.run
+	s := sh.subject()
 	switch s.due().point {
 	case AtBudget:
 		s.overrun = append(s.overrun, overrun{s.exhausted(), s.facts.Turn})
+		sh.overrun = s.overrun
 		return nil
 	case AtModelError, AtRecovery:
 		return errors.New("the run cannot go on from here without a verdict")
 	}
-	return s.Advance(Decided(nil), now)
+	return sh.run.Advance(Decided(nil), now)
 }
 
 // overrun is a limit that a recording went past, and the turn in which it did.

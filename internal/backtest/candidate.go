@@ -23,6 +23,8 @@ type Candidate struct {
 	policy *policy.Policy
 	agent  string
 	prices engine.Prices
+	// limits has only those that were set.
+	limits engine.Limits
 	// setup configures the run of a log, which adds the tools that only it knows.
 	setup *event.Event
 }
@@ -40,7 +42,7 @@ func NewCandidate(ctx context.Context, name string, c engine.Config) (*Candidate
 	// A log has no controller's advice and no audits, and its prompts were as they were.
 	s := setup.Setup
 	s.Controller, s.Audits, s.Program, s.Limits.ContextTokens, s.Limits.ShownResultBytes = nil, 0, false, 0, 0
-	return &Candidate{Name: name, policy: c.Policy, agent: c.Name, prices: c.Prices, setup: setup}, nil
+	return &Candidate{Name: name, policy: c.Policy, agent: c.Name, prices: c.Prices, limits: c.Limits, setup: setup}, nil
 }
 
 // setupOf returns the event that an engine begins its runs with, so that the

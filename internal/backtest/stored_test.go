@@ -3,7 +3,9 @@ package backtest
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"testing/fstest"
 
@@ -81,8 +83,11 @@ func TestARunUnderItsOwnPolicyGivesItsOwnVerdicts(t *testing.T) {
 		t.Fatal(err)
 	}
 	entries := append(slices.Collect(recording.Read("export", &export)), recording.Stored(t.Context(), config.Store, "r"))
+	var runs []*recording.Run
 	for _, entry := range entries {
-		run := must(entry.Decode())[0]
+		runs = append(runs, must(entry.Decode())...)
+	}
+	for _, run := range runs {
 		var got, want [][]taskstate.Verdict
 		for _, e := range run.Events {
 			if e.Type == event.Decided {
@@ -117,5 +122,55 @@ func TestAnotherPolicyCountsOnlyItsOwnVerdicts(t *testing.T) {
 	r := must(Run(t.Context(), Plan{Candidate: c}, slices.Values([]recording.Entry{recording.Stored(t.Context(), config.Store, "r")})))
 	if fired := r.Results[0].Fired; fired["mine"] > 0 {
 		t.Errorf("fired: %v", fired)
+	}
+}
+
+func TestLimitsApplyToStoredRuns(t *testing.T) {
+	var replies []script.Reply
+	for i := range 6 {
+		call := model.Call{Name: "look", Arguments: fmt.Sprintf(`{"N": %d}`, i)}
+		replies = append(replies, script.Reply{Reply: model.Reply{Calls: []model.Call{call}, Usage: model.Usage{InputTokens: 100, TotalTokens: 100}}})
+	}
+	config := engine.Config{
+		Policy: withRule("", ""), Model: script.New(script.Script{Replies: replies}), Limits: engine.Limits{MaxSteps: 5}, Store: new(journal.Memory),
+		Tools: []tool.Tool{tool.Func(tool.Spec{Name: "look"}, func(context.Context, struct{ N int }) (string, error) { return "ok", nil })},
+	}
+	run := must(must(engine.New(config)).Start(t.Context(), engine.Task{ID: "r", Goal: "Look."}))
+	defer run.Close()
+	must(run.Drive(t.Context()))
+
+	for limits, want := range map[engine.Limits]string{
+		{}:                            "finalize by budget at 5",
+		{MaxSteps: 5}:                 "finalize by budget at 5",
+		{MaxSteps: 2}:                 "finalize by budget at 2",
+		{MaxTokens: 350}:              "finalize by budget at 3",
+		{MaxSteps: 9, MaxTokens: 350}: "finalize by budget at 3",
+		{MaxSteps: 20}:                "5 calls, map[]",
+	} {
+		c := candidate(engine.Config{Policy: config.Policy, Limits: limits})
+		r := must(Run(t.Context(), Plan{Candidate: c}, slices.Values([]recording.Entry{recording.Stored(t.Context(), config.Store, "r")})))
+		if got := describe(r.Results[0]); !strings.HasSuffix(got, want) {
+			t.Errorf("%d steps, %d tokens: got %s, want %s", limits.MaxSteps, limits.MaxTokens, got, want)
+		}
+	}
+}
+
+func TestDamagedExportsAreNamedAndTheRestGoOn(t *testing.T) {
+	config := eventful(t)
+	var b strings.Builder
+	if err := evidence.Export(t.Context(), &b, config.Store.(evidence.Store), "r"); err != nil {
+		t.Fatal(err)
+	}
+	export, log := b.String(), logOf(true, "user answer")
+	for why, damaged := range map[string]string{
+		"cut short":   export[:strings.LastIndex(export, `{"type":"end"`)],
+		"record 1":    strings.Replace(export, "Pay.", "Buy.", 1),
+		"reformatted": strings.ReplaceAll(export, `{"type":`, `{ "type": `),
+		"not a line":  strings.Replace(export, `"seq":3,`, `"seq":3,"cut`+"\n"+`{"type":"record",`, 1),
+	} {
+		r := test(Plan{Candidate: candidate(config)}, damaged, log, "\ufeff"+strings.ReplaceAll(export, "\n", "\r\n"))
+		if len(r.Malformed) != 1 || r.Malformed[0].Source != "log:1" || !strings.Contains(r.Malformed[0].Error, why) || len(r.Results) != 3 {
+			t.Errorf("%s: %d results, and %v", why, len(r.Results), r.Malformed)
+		}
 	}
 }

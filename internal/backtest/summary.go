@@ -62,7 +62,7 @@ type Summary struct {
 	// UnknownStops the stops that come after one.
 	Unknown      int `json:"unknown"`
 	UnknownStops int `json:"unknown_stops"`
-	// Recorded counts the runs that kept the limits that Reins recorded with them.
+	// Recorded counts the runs that Reins recorded, which keep their own tools.
 	Recorded     int `json:"recorded"`
 	PolicyErrors int `json:"policy_errors"`
 

@@ -33,7 +33,7 @@ type findings struct {
 	result Result
 	rules  map[string]*ruleFindings
 	stop   spent
-	// recorded says that Reins recorded the run, under limits of its own.
+	// recorded says that Reins recorded the run, with tools of its own.
 	recorded bool
 }
 
@@ -53,6 +53,10 @@ type ruleFindings struct {
 func newTrial(c *Candidate, run *recording.Run, o *Options) *trial {
 	t := &trial{evaluator: c.policy.Evaluator(), options: o}
 	t.shadow = t.state.Shadow()
+	// A child's limits came from what its parent had left.
+	if l := c.limits; run.Events != nil && run.Parent == "" {
+		t.shadow.Limit(l.MaxSteps, l.MaxTokens, l.MaxCost, l.MaxDuration)
+	}
 	t.result = Result{ID: run.ID, Parent: run.Parent, Success: run.Success, Fired: map[string]int{}}
 	t.rules, t.recorded = map[string]*ruleFindings{}, run.Events != nil
 	return t
@@ -74,8 +78,10 @@ func (c *Candidate) try(run *recording.Run, o *Options) (_ findings, err error) 
 // foldEvents follows a run that Reins recorded. Its own verdicts steer it.
 func (t *trial) foldEvents(events []*event.Event) error {
 	for i, e := range events {
-		if e.Type == event.Decided && opaque.Open(t.state.Input()).Point != "" {
-			t.judge(e.Time)
+		if e.Type == event.Decided {
+			if err := t.judgeRecorded(e.Time); err != nil {
+				return err
+			}
 		}
 		if err := t.state.Apply(opaque.Wrap(e)); err != nil {
 			return fmt.Errorf("record %d: %w", i+1, err)
@@ -86,6 +92,27 @@ func (t *trial) foldEvents(events []*event.Event) error {
 		// A child run has a result of its own.
 		if e.Child == "" {
 			t.charge(e.Usage)
+		}
+	}
+	return nil
+}
+
+// judgeRecorded judges the decision that the run is at, unless that is about a limit
+// which the candidate has raised. Before it come the limits that it has lowered.
+func (t *trial) judgeRecorded(now time.Time) error {
+	const budget = string(taskstate.AtBudget)
+	recorded := opaque.Open(t.state.Input()).Point
+	for recorded != "" {
+		switch own := opaque.Open(t.shadow.Input()).Point; {
+		case own == recorded:
+			t.judge(now)
+			return nil
+		case own != budget:
+			return nil
+		}
+		t.judge(now)
+		if err := t.shadow.GoOn(now); err != nil {
+			return err
 		}
 	}
 	return nil

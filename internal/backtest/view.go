@@ -84,7 +84,7 @@ func notes(s *Summary) (notes []string) {
 		notes = append(notes, "Tokens marked ~ are estimated from the size of the text.")
 	}
 	if s.Recorded > 0 {
-		notes = append(notes, fmt.Sprintf("The config's limits and tools do not apply to the %s that Reins recorded with their own.", plural(s.Recorded, "run")))
+		notes = append(notes, fmt.Sprintf("Recorded by Reins: %s, with the tools of that time, and its limits where the config sets none.", plural(s.Recorded, "run")))
 	}
 	if s.Malformed > 0 {
 		notes = append(notes, fmt.Sprintf("Left out: %s.", plural(s.Malformed, "malformed run")))

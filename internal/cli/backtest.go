@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"runtime/debug"
 	"time"
@@ -108,6 +109,14 @@ func (a *app) backtest(ctx context.Context, f *backtestFlags, args []string) err
 func (f *backtestFlags) options() (o backtest.Options, err error) {
 	if f.compare == "" && f.thresholds.MaxChanged.String() != "" {
 		return o, errors.New("--max-changed needs a baseline; name its config with --compare")
+	}
+	if logFile.MatchString(f.html) {
+		return o, fmt.Errorf("--html takes the file to write, and %s looks like a log; try --html report.html %[1]s", f.html)
+	}
+	if folder := filepath.Dir(f.html); f.html != "" {
+		if _, err := os.Stat(folder); err != nil {
+			return o, fmt.Errorf("--html: %w", err)
+		}
 	}
 	if f.errorPattern != "" {
 		if o.ErrorPattern, err = regexp.Compile(f.errorPattern); err != nil {

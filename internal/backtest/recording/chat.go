@@ -84,7 +84,12 @@ func (r *Run) takeChat(m *chatMessage) error {
 	return nil
 }
 
-func (r *Run) instruct(text string) { r.Instructions = strings.TrimSpace(r.Instructions + "\n" + text) }
+func (r *Run) instruct(text string) {
+	if r.Instructions != "" {
+		text = r.Instructions + "\n" + text
+	}
+	r.Instructions = strings.TrimSpace(text)
+}
 
 func (r *Run) takeReply(m *chatMessage) error {
 	reply := Message{

@@ -84,8 +84,9 @@ type file struct {
 	yield   func(Entry) bool
 	stopped bool
 
-	// export is the one that is being read, if any.
-	export *export
+	// export gathers the text of one, from exportLine.
+	export     []byte
+	exportLine int
 	// messages gathers a run that is written one message to a line, from firstLine.
 	messages  [][]byte
 	firstLine int
@@ -109,7 +110,7 @@ func (f *file) read() {
 			f.emit(broken(place(f.name, line), fmt.Errorf("it is not a JSON object or array: %.40q", f.restOfLine())))
 		}
 	}
-	f.endExport(errors.New("the export is cut short: it has no end line"))
+	f.endExport()
 	if f.messages != nil {
 		f.run(slices.Concat([]byte("["), bytes.Join(f.messages, []byte(",\n")), []byte("]")), f.firstLine)
 	}
@@ -167,17 +168,18 @@ func (f *file) skipBroken() {
 func (f *file) take(text []byte, line int, closed bool) {
 	lines := bytes.Split(bytes.TrimSpace(text), []byte("\n"))
 	f.lineByLine = f.lineByLine || closed && len(lines) == 1
+	if f.takeExportLine(text, line) {
+		return
+	}
 	switch last := lines[len(lines)-1]; {
 	case !closed && len(lines) > 1 && last[0] == '{' && json.Valid(last) && !isMessage(last):
 		// A first line that was cut off after a comma has swallowed the second.
 		f.run(lines[0], line)
 		f.take(last, line+len(lines)-1, true)
-	case !closed && f.export == nil:
+	case !closed:
 		if f.run(text, line); !f.lineByLine && len(lines) > 1 {
 			f.skipBroken()
 		}
-	case f.export != nil || !f.sawRun && isExport(text) || bytes.HasPrefix(text, []byte(exportStart)):
-		f.exportLine(text, line)
 	case f.messages != nil:
 		f.messages = append(f.messages, text)
 	case !f.sawRun && isMessage(text):

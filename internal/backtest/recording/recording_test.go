@@ -154,7 +154,7 @@ func TestFilesThatCannotBeRead(t *testing.T) {
 	for text, why := range map[string]string{
 		whole[:len(whole)-4]: "the rest cannot be read", "PK\x03\x04": "unpack it", "SQLite format 3": "--store",
 		"[" + oneRun + ",": "cut short", "[1, 2]": "where a run or a message should be",
-		`{"type":"reins_export","run":"r"}`: "no end line",
+		`{"type":"reins_export","format":1,"run":"r"}`: "cut short",
 	} {
 		if got := read(text); !strings.Contains(got[len(got)-1], why) {
 			t.Errorf("%q gives %q, not %q", text, got, why)
@@ -175,7 +175,7 @@ func TestATIF(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	for _, seed := range []string{oneRun, messages, indented("["+oneRun+"]", " "), "{\n{", "[\n[\"\n", exportStart + "}\n{\"type\":\"record\"}"} {
+	for _, seed := range []string{oneRun, messages, indented("["+oneRun+"]", " "), "{\n{", "[\n[\"\n", `{"type":"reins_export"` + "}\n{\"type\":\"record\"}"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(_ *testing.T, text string) { read(text) })

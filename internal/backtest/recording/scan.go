@@ -64,12 +64,17 @@ func (s *scanner) restOfLine() (start []byte) {
 	return start
 }
 
+var structural = [256]bool{'"': true, '\\': true, '\n': true, '{': true, '}': true, '[': true, ']': true}
+
 // value reads on until the brackets close, of which depth are open in text. It
 // gives up where a line ends inside a string, or the next begins another value.
 func (s *scanner) value(text []byte, depth int) (_ []byte, closed bool) {
 	var inString, escaped, lineStart bool
 	for b := s.buffered(); len(b) > 0; b = s.buffered() {
 		for i, c := range b {
+			if !escaped && !lineStart && !structural[c] {
+				continue
+			}
 			cut := inString && c == '\n' || lineStart && (c == '{' || c == '[') && s.beginsAnother(text, b[:i])
 			if cut {
 				s.discard(i)

@@ -1,12 +1,16 @@
 package recording
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
+	"slices"
 
 	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/evidence"
 	"github.com/reins/reins/journal"
 	"github.com/reins/reins/taskstate"
 )
@@ -14,38 +18,37 @@ import (
 // Stored returns the entry of a run in a store.
 func Stored(ctx context.Context, store journal.Store, id string) Entry {
 	return Entry{Source: id, Decode: func() ([]*Run, error) {
-		var records []journal.Record
-		var head journal.Head
-		for r, err := range store.Read(ctx, id, 0) {
-			if err == nil {
-				err = journal.Check(id, head, r)
-			}
-			if err != nil {
-				return nil, fmt.Errorf("record %d: %w", head.Seq+1, err)
-			}
-			records, head = append(records, r), r.Head()
+		r, err := decodeRecords(id, store.Read(ctx, id, 0))
+		if err != nil {
+			return nil, err
 		}
-		return decodeRecords(records)
+		return []*Run{r}, nil
 	}}
 }
 
-func decodeRecords(records []journal.Record) ([]*Run, error) {
-	r := new(Run)
-	for _, record := range records {
-		e, err := event.Decode(record.Envelope, record.Content)
+func decodeRecords(id string, records iter.Seq2[journal.Record, error]) (*Run, error) {
+	r, head := new(Run), journal.Head{}
+	for record, err := range records {
+		var e *event.Event
+		if err == nil {
+			err = journal.Check(id, head, record)
+		}
+		if err == nil {
+			e, err = event.Decode(record.Envelope, record.Content)
+		}
 		switch {
 		case err != nil:
-			return nil, fmt.Errorf("record %d: %w", record.Seq, err)
+			return nil, fmt.Errorf("record %d: %w", head.Seq+1, err)
 		case e.Type == event.Erased:
 			return nil, errors.New("its content was erased, so no decision can be derived")
 		}
-		r.Events = append(r.Events, e)
+		r.Events, head = append(r.Events, e), record.Head()
 	}
 	if len(r.Events) < 2 || r.Events[0].Run == nil {
 		return nil, errors.New("its first records are missing")
 	}
 	r.ID, r.Parent, r.Success = r.Events[0].Run.ID, r.Events[0].Run.Parent, endedWell(r.Events[len(r.Events)-1])
-	return []*Run{r}, nil
+	return r, nil
 }
 
 // endedWell stands in for a label, which a record does not have: a run that gave its
@@ -60,67 +63,63 @@ func endedWell(last *event.Event) *bool {
 	return nil
 }
 
-// exportLine is what a backtest needs of a line of an export. Checking one is the
-// job of package evidence.
-type exportLine struct {
-	Type     string          `json:"type"`
-	Run      string          `json:"run"`
-	Seq      int64           `json:"seq"`
-	Envelope json.RawMessage `json:"envelope"`
-	Content  json.RawMessage `json:"content"`
-}
-
+// The types of an export's lines: enough to tell where one begins and ends among
+// other runs. Reading it is the job of package evidence.
 const (
 	exportHeader = "reins_export"
-	exportStart  = `{"type":"` + exportHeader + `"`
+	exportEnd    = "end"
 )
 
-func isExport(text []byte) bool {
-	var l struct{ Type string }
-	return json.Unmarshal(text, &l) == nil && l.Type == exportHeader
-}
+var exportBody = []string{"policy", "record"}
 
-// export holds the records of one of an export's runs, which begin at line.
-type export struct {
-	run     string
-	line    int
-	records []journal.Record
-	err     error
-}
-
-func (f *file) exportLine(text []byte, line int) {
-	var l exportLine
-	switch err := json.Unmarshal(text, &l); {
-	case err != nil && f.export == nil:
-		f.emit(broken(place(f.name, line), explain(err, text, line)))
-	case err != nil:
-		f.export.err = explain(err, text, line)
-	case l.Type == exportHeader:
-		f.endExport(errors.New("the export is cut short: it has no end line"))
-		f.export = &export{run: l.Run, line: line}
-	case l.Type == "end":
-		f.endExport(nil)
-	case l.Type == "record":
-		if l.Run != f.export.run {
-			f.endExport(nil)
-			f.export = &export{run: l.Run, line: line}
-		}
-		f.export.records = append(f.export.records, journal.Record{Seq: l.Seq, Envelope: l.Envelope, Content: l.Content})
+// lineType returns the "type" of an object. It looks further than the start only if asked.
+func lineType(text []byte, thorough bool) string {
+	if rest, ok := bytes.CutPrefix(text, []byte(`{"type":"`)); ok {
+		name, _, _ := bytes.Cut(rest, []byte(`"`))
+		return string(name)
 	}
+	var l struct{ Type string }
+	if thorough {
+		_ = json.Unmarshal(text, &l) // what is broken has no type
+	}
+	return l.Type
 }
 
-func (f *file) endExport(err error) {
-	x := f.export
-	if x == nil {
+// takeExportLine gathers the lines of an export, and reports whether this is one.
+func (f *file) takeExportLine(text []byte, line int) bool {
+	switch kind := lineType(text, f.export != nil || !f.sawRun); {
+	case kind == exportHeader:
+		f.endExport()
+		f.export, f.exportLine = append(text, '\n'), line
+	case f.export != nil && (kind == exportEnd || slices.Contains(exportBody, kind)):
+		if f.export = append(append(f.export, text...), '\n'); kind == exportEnd {
+			f.endExport()
+		}
+	default:
+		f.endExport()
+		return false
+	}
+	return true
+}
+
+func (f *file) endExport() {
+	text := f.export
+	if text == nil {
 		return
 	}
 	f.export = nil
-	if x.err != nil {
-		err = x.err
-	}
-	if source := place(f.name, x.line); err != nil {
-		f.emit(broken(source, fmt.Errorf("run %.80q: %w", x.run, err)))
-	} else {
-		f.emit(Entry{Source: source, Decode: func() ([]*Run, error) { return decodeRecords(x.records) }})
-	}
+	f.emit(Entry{Source: place(f.name, f.exportLine), Decode: func() (runs []*Run, err error) {
+		err = evidence.EachRun(bytes.NewReader(text), func(id string, records iter.Seq2[journal.Record, error]) error {
+			r, err := decodeRecords(id, records)
+			if err != nil {
+				return fmt.Errorf("run %.80q: %w", id, err)
+			}
+			runs = append(runs, r)
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		return runs, nil
+	}})
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf16"
+	"unicode/utf8"
 )
 
 // unquote returns the string that the inside of a valid JSON string stands for. Most of
@@ -16,6 +17,8 @@ func unquote(text []byte) string {
 		plain, rest, escaped := bytes.Cut(text, []byte(`\`))
 		b.Write(plain)
 		switch {
+		case !escaped && utf8.ValidString(b.String()): // far faster than the repair
+			return b.String()
 		case !escaped:
 			return strings.ToValidUTF8(b.String(), "\ufffd")
 		case rest[0] == 'u':
