@@ -163,8 +163,10 @@ func (s story) torment(t *testing.T, seed uint64, stride int, total *tally) {
 			at += 1 + random.IntN(gap)
 		}
 		try("runs with several", plan)
-		if *crashAll && i == 0 {
-			if report := evidence.VerifyStored(t.Context(), &o.store, rootRun, evidence.Expect{}); !report.OK {
+		// Verifying compiles the policy, so a sample does it only where there are children.
+		if i == 0 && (*crashAll || len(must(evidence.Family(t.Context(), &o.store, rootRun))) > 1) {
+			head := must(engine.Replay(t.Context(), &o.store, rootRun, nil)).Head
+			if report := evidence.VerifyStored(t.Context(), &o.store, rootRun, evidence.Expect{Head: head}); !report.OK {
 				t.Fatalf("-crash.seed=%d, faults by append %v: %s", seed, plan, report.Summary)
 			}
 			total.add("runs verified", 1)

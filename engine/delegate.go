@@ -106,7 +106,7 @@ func (d *delegation) work(outcome func(Result) *event.Event) func(context.Contex
 		e := outcome(result)
 		e.Usage, e.Cost = less(result.Usage, d.charged.Usage), max(0, result.Cost-d.charged.Cost)
 		in := child.facts()
-		e.ChildHead = result.Head
+		e.ChildHead = child.Result().Head // after the cancel, in an audit that asked
 		s := in.State
 		e.Use = &event.ChildUse{
 			Steps: result.Steps + s.ChildSteps, ElapsedMS: int64(s.Budget.Duration.Used * 1000),

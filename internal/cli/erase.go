@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -66,8 +65,13 @@ Name one run, or pick runs with flags, all of which must match.`,
 			if err != nil {
 				return err
 			}
-			err = result.carryOut(ctx, store, eraser, runs)
-			return errors.Join(err, a.printErasure(result))
+			if err = result.carryOut(ctx, store, eraser, runs); err == nil && len(result.Runs) == 0 {
+				a.note("no run that still has content matches")
+			}
+			if err = errors.Join(err, a.printErasure(result)); errors.Is(err, evidence.ErrNoKey) {
+				return &exitError{status: exitUsage, err: err, hint: `name the config that has the key with -c, or make a new key with "reins keygen"`}
+			}
+			return err
 		}),
 	}
 	f := cmd.Flags()
@@ -80,11 +84,10 @@ Name one run, or pick runs with flags, all of which must match.`,
 }
 
 func eraseFilter(cmd *cobra.Command, args []string, pick selection) (journal.Filter, error) {
-	// An unset shell variable must not widen an erasure.
-	changed := cmd.Flags().Changed
-	if changed("user") && pick.user == "" || changed("older-than") && pick.before == "" || slices.Contains(pick.labels, "") {
-		return journal.Filter{}, errors.New("a flag that picks runs is empty; give it a value, or leave it out")
+	if err := pick.checkGiven(cmd); err != nil {
+		return journal.Filter{}, err
 	}
+	changed := cmd.Flags().Changed
 	if picked := changed("user") || changed("older-than") || changed("label"); picked == (len(args) > 0) {
 		return journal.Filter{}, errors.New("either name one run, or pick runs with --older-than, --user or --label")
 	}
@@ -115,17 +118,18 @@ func (e *erasure) carryOut(ctx context.Context, store *sqlite.Store, eraser evid
 		var ids []string
 		var err error
 		if e.DryRun {
-			ids, err = evidence.Family(ctx, store, run)
+			ids, err = eraser.Plan(ctx, run)
 		} else {
 			ids, err = eraser.Erase(ctx, run)
 		}
 		e.Runs, failed = append(e.Runs, ids...), errors.Join(failed, err)
 	}
-	if e.DryRun || len(e.Runs) == 0 {
+	if e.DryRun {
 		return failed
 	}
+	// Also when nothing was erased now: an earlier command may have died before this.
 	if err := store.Purge(ctx); err != nil {
-		return errors.Join(failed, fmt.Errorf("erased content may still be in the store's files: %w; erase the runs by id again to finish", err))
+		return errors.Join(failed, fmt.Errorf("erased content may still be in the store's files: %w; repeat the command to finish", err))
 	}
 	return failed
 }
@@ -139,7 +143,6 @@ func (a *app) printErasure(e erasure) error {
 		verb = "would erase "
 	}
 	if len(e.Runs) == 0 {
-		a.note("no run was erased")
 		return nil
 	}
 	return a.print(verb + strings.Join(e.Runs, "\n"+verb) + "\n")

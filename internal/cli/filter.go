@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/reins/reins/internal/event"
 	"github.com/reins/reins/internal/near"
 	"github.com/reins/reins/journal"
@@ -18,6 +20,19 @@ import (
 type selection struct {
 	status, rule, decision, user, since, before string
 	labels                                      []string
+}
+
+// checkGiven keeps an unset shell variable from widening the selection.
+func (s selection) checkGiven(cmd *cobra.Command) error {
+	for flag, empty := range map[string]bool{
+		"status": s.status == "", "rule": s.rule == "", "decision": s.decision == "", "user": s.user == "",
+		"since": s.since == "", "older-than": s.before == "", "label": slices.Contains(s.labels, ""),
+	} {
+		if empty && cmd.Flags().Changed(flag) {
+			return fmt.Errorf("--%s is empty; give it a value, or leave it out", flag)
+		}
+	}
+	return nil
 }
 
 func (s selection) filter(now time.Time) (f journal.Filter, err error) {

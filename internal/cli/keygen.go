@@ -31,6 +31,9 @@ half, FILE.pub, is for whoever verifies runs. No file is overwritten.`,
 			if len(args) > 0 {
 				path = args[0]
 			}
+			if _, name := filepath.Split(path); name == "" {
+				return usagef("%q names no file; give one such as keys/signing.key", path)
+			}
 			key, private, public, err := evidence.NewKey()
 			if err != nil {
 				return err
@@ -40,8 +43,7 @@ half, FILE.pub, is for whoever verifies runs. No file is overwritten.`,
 					return usagef("%s exists already; name another file, since runs that it sealed need it to be verified", name)
 				}
 			}
-			err = errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), writeNew(path, private, 0o600), writeNew(path+".pub", public, 0o644))
-			if err != nil {
+			if err := writePair(path, private, public); err != nil {
 				return err
 			}
 			if path != c.KeyPath() {
@@ -53,4 +55,19 @@ half, FILE.pub, is for whoever verifies runs. No file is overwritten.`,
 			return a.print(fmt.Sprintf("private key  %s\npublic key   %[1]s.pub\nin hex       %x\n", path, []byte(key)))
 		}),
 	}
+}
+
+// writePair leaves no half behind: a private key alone would seal runs that no one can
+// verify.
+func writePair(path string, private, public []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	if err := writeNew(path+".pub", public, 0o644); err != nil {
+		return err
+	}
+	if err := writeNew(path, private, 0o600); err != nil {
+		return errors.Join(err, os.Remove(path+".pub"))
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,13 +35,20 @@ func (a *app) runsCommand() *cobra.Command {
 				return usagef("--limit is negative; leave it out to list every run")
 			}
 			filter, err := pick.filter(time.Now())
-			if err != nil {
+			if err := cmp.Or(pick.checkGiven(cmd), err); err != nil {
 				return usageError(err)
 			}
 			filter.Limit, filter.Roots = limit, !children
 			results, damaged, err := a.listRuns(cmd.Context(), filter)
 			if err != nil {
 				return err
+			}
+			switch {
+			case len(results) > 0 || a.json:
+			case filter.Status != "" || filter.Tags != nil || !filter.Since.IsZero():
+				a.note("no run matches")
+			default:
+				a.note("no run is recorded yet")
 			}
 			return errors.Join(a.printRuns(results, idsOnly), damaged)
 		}),
@@ -85,7 +93,6 @@ func (a *app) printRuns(results []engine.Result, idsOnly bool) error {
 		return a.printJSON(results)
 	}
 	if len(results) == 0 {
-		a.note("no run is recorded yet")
 		return nil
 	}
 	var b strings.Builder

@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/hex"
 	"encoding/json"
@@ -79,7 +80,7 @@ func ExportDecisions(ctx context.Context, w io.Writer, store Store, run string) 
 		}
 		return nil
 	})
-	return errors.Join(err, out.Flush())
+	return cmp.Or(err, out.Flush())
 }
 
 func (d *decisionLog) take(w io.Writer, r journal.Record) error {

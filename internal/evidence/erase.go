@@ -33,9 +33,35 @@ type Eraser struct {
 	Key crypto.Signer
 }
 
-// Erase erases a run and its children, and returns their ids. It fails with
-// [journal.ErrBusy] for a run that is at work. Erasing again changes nothing, and
-// finishes an erasure that was cut short. Call a store's Purge afterwards.
+// ErrNoKey marks a sealed run that an [Eraser] without a key leaves alone: nothing
+// can follow an erasure, so the run would never again verify against a key.
+var ErrNoKey = errors.New("it is sealed, and there is no key to seal its erasure")
+
+// Plan returns the ids that [Eraser.Erase] would erase now, parents first.
+func (e Eraser) Plan(ctx context.Context, run string) (ids []string, err error) {
+	var sealed bool
+	err = walk(ctx, e.Store, run, func(id string, r journal.Record, ev *event.Event) error {
+		if len(ids) == 0 || ids[len(ids)-1] != id {
+			ids = append(ids, id)
+		}
+		if sealed = sealed || r.Seal != nil; ev != nil && ev.Type == event.Erased {
+			ids = ids[:len(ids)-1]
+		}
+		return nil
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case sealed && e.Key == nil && len(ids) > 0:
+		return nil, fmt.Errorf("run %s: %w", run, ErrNoKey)
+	}
+	return ids, nil
+}
+
+// Erase erases a run and its children, and returns the ids of those that had not
+// been erased before, also with an error. It fails with [journal.ErrBusy] for a run
+// that is at work. Erasing again finishes an erasure that was cut short. Call a
+// store's Purge afterwards.
 func (e Eraser) Erase(ctx context.Context, run string) ([]string, error) {
 	// Holding the parent keeps any new child from being started.
 	lease, err := e.Store.Acquire(ctx, run)
@@ -43,22 +69,30 @@ func (e Eraser) Erase(ctx context.Context, run string) ([]string, error) {
 		return nil, fmt.Errorf("run %s: %w", run, err)
 	}
 	defer lease.Release()
-	ids, err := Family(ctx, e.Store, run)
-	if err != nil {
-		return nil, err
-	}
-	// The parent goes first: once it is erased, nothing can resume the others.
-	err = e.erase(ctx, lease, run)
-	for i := 1; i < len(ids) && err == nil; i++ {
+	ids, err := e.Plan(ctx, run)
+	// The parent goes last. Its erasure makes it a recent run, so erasing by age
+	// would not come back for children that were left.
+	for i, id := range slices.Backward(ids) {
 		var child journal.Lease
-		if child, err = e.Store.Acquire(ctx, ids[i]); err == nil {
-			err = errors.Join(e.erase(ctx, child, ids[i]), child.Release())
+		if id == run {
+			err = e.erase(ctx, lease, id)
+		} else if child, err = e.Store.Acquire(ctx, id); err == nil {
+			err = errors.Join(e.erase(ctx, child, id), child.Release())
+		}
+		if err != nil {
+			return ids[i+1:], fmt.Errorf("erasing run %s: %w", id, err)
 		}
 	}
-	if err != nil {
-		return nil, fmt.Errorf("erasing run %s: %w", run, err)
+	return ids, err
+}
+
+// statusOnceErased takes the status in a run's last record. A run that was still
+// expected to go on now never will.
+func statusOnceErased(last string) string {
+	if last == "" || taskstate.Status(last) == taskstate.WaitingUser {
+		return string(taskstate.Cancelled)
 	}
-	return ids, nil
+	return last
 }
 
 func (e Eraser) erase(ctx context.Context, lease journal.Lease, run string) (err error) {
@@ -76,13 +110,7 @@ func (e Eraser) erase(ctx context.Context, lease journal.Lease, run string) (err
 			}
 		}
 	}
-	if last.Type == event.Erased {
-		return nil
-	}
-	// A run that was still expected to go on now never will.
-	if erasure.Status = last.Status; slices.Contains([]taskstate.Status{"", taskstate.WaitingUser}, taskstate.Status(last.Status)) {
-		erasure.Status = string(taskstate.Cancelled)
-	}
+	erasure.Status = statusOnceErased(last.Status)
 	if erasure.Key, err = event.KeyOf(e.Key); err != nil {
 		return err
 	}

@@ -10,8 +10,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/reins/reins/engine"
+	"github.com/reins/reins/internal/jsonvalue"
 	"github.com/reins/reins/journal"
 	"github.com/reins/reins/journal/sqlite"
 )
@@ -42,10 +46,13 @@ func TestErasureLeavesNoContentInTheFiles(t *testing.T) {
 	}
 
 	eraser := Eraser{Store: store, By: "officer", Key: signingKey}
-	for _, r := range append(results, results[0]) {
+	for _, r := range results {
 		if ids := must(eraser.Erase(ctx, r.RunID)); !slices.Equal(ids, []string{r.RunID, r.RunID + ".c3"}) {
 			t.Errorf("erased %v", ids)
 		}
+	}
+	if ids := must(eraser.Erase(ctx, "run0")); len(ids) > 0 {
+		t.Errorf("erased %v again", ids)
 	}
 	if err := store.Purge(ctx); err != nil || copies() > 0 {
 		t.Errorf("%d copies are left: %v", copies(), err)
@@ -78,6 +85,42 @@ func TestARunAtWorkIsNotErased(t *testing.T) {
 	}
 	if _, err := run.Next(t.Context()); !errors.Is(err, engine.ErrErased) {
 		t.Errorf("its old handle: %v", err)
+	}
+}
+
+func TestErasingByAgeFinishesWhatWasCutShort(t *testing.T) {
+	ctx, store := t.Context(), new(journal.Memory)
+	story(t, store, "a", strictPolicy(), nil)
+	old := journal.Filter{Roots: true, Before: time.Now().Add(time.Hour)}
+	before := must(store.List(ctx, old))
+	child := must(store.Acquire(ctx, "a.c3"))
+	if _, err := (Eraser{Store: store}).Erase(ctx, "a"); !errors.Is(err, journal.ErrBusy) {
+		t.Fatalf("got %v", err)
+	}
+	if diff := cmp.Diff(before, must(store.List(ctx, old))); diff != "" {
+		t.Errorf("the run must look as old as it did (-before +after):\n%s", diff)
+	}
+	must(0, Eraser{Store: store}.erase(ctx, child, "a.c3"))
+	must(0, child.Release())
+	if report := VerifyStored(ctx, store, "a", Expect{}); !report.OK || !report.Erased {
+		t.Errorf("half erased: %+v", report)
+	}
+	if ids := must(Eraser{Store: store}.Erase(ctx, "a")); !slices.Equal(ids, []string{"a"}) {
+		t.Errorf("erased %v", ids)
+	}
+}
+
+func TestAnErasureCannotChangeTheStatus(t *testing.T) {
+	store := new(journal.Memory)
+	result := story(t, store, "a", strictPolicy(), nil)
+	must(Eraser{Store: store}.Erase(t.Context(), "a"))
+	lines := export(t, store, "a")
+	i := slices.IndexFunc(lines, func(text string) bool { return strings.Contains(text, `"type":"erased"`) })
+	before, erasure := must(readLine([]byte(strings.TrimSpace(lines[i-1])))), must(readLine([]byte(strings.TrimSpace(lines[i]))))
+	forged := journal.Link("a", before.record().Head(), bytes.Replace(erasure.Envelope, []byte("completed"), []byte("blocked"), 1), nil)
+	lines[i] = string(must(jsonvalue.Marshal(lineOf("a", forged)))) + "\n"
+	if report := verify(t, lines, Expect{Head: result.Head}); !strings.Contains(report.Summary, `it gives the run the status "blocked"`) {
+		t.Errorf("got %s", report.Summary)
 	}
 }
 

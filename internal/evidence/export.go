@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -84,5 +85,5 @@ func Export(ctx context.Context, w io.Writer, store Store, run string) error {
 	if err == nil {
 		err = write(line{Type: endLine, Heads: heads})
 	}
-	return errors.Join(err, out.Flush())
+	return cmp.Or(err, out.Flush())
 }

@@ -78,7 +78,7 @@ func readLine(text []byte) (line, error) {
 		return l, fmt.Errorf("it has format %d: %w", l.Format, event.ErrNewerFormat)
 	}
 	if err != nil {
-		return l, fmt.Errorf("it is not a line of an export: %w", err)
+		return l, fmt.Errorf(`it is not a line as "reins export" writes it: %w`, err)
 	}
 	var proper line
 	switch l.Type {

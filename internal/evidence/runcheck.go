@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/reins/reins/internal/event"
@@ -30,23 +29,14 @@ type runSummary struct {
 type runCheck struct {
 	*runSummary
 	id        string
+	started   *event.Event
 	state     taskstate.State
 	evaluator *policy.Evaluator
 	// erased says that the run's content is gone, and erasure that the record of
 	// that has come.
 	erased, erasure bool
-}
-
-// childClaims is what a parent's record says of a child.
-type childClaims struct {
-	parent string
-	// stops are those that the child's own record has yet to bear out.
-	stops []claimedStop
-}
-
-type claimedStop struct {
-	seq   int64
-	event *event.Event
+	// stoppedAs is the status in the latest record, if that is a stop.
+	stoppedAs string
 }
 
 func (v *verifier) takeRecord(l line) error {
@@ -68,6 +58,7 @@ func (v *verifier) takeRecord(l line) error {
 			return err
 		}
 	}
+	c.stoppedAs = e.Status
 	c.head, c.key, c.status = r.Head(), e.Key, cmp.Or(string(c.state.Status()), e.Status, c.status)
 	if strings.EqualFold(r.Hash.String(), v.expect.Head) {
 		c.expectedAt = r.Seq
@@ -90,7 +81,7 @@ func (v *verifier) beginRun(l line) error {
 		return err
 	}
 	v.current = &runCheck{runSummary: new(runSummary), id: l.Run, erased: l.record().Erased()}
-	v.runs[l.Run] = v.current.runSummary
+	v.runs[l.Run], v.order = v.current.runSummary, append(v.order, l.Run)
 	v.report.Runs++
 	return nil
 }
@@ -128,6 +119,8 @@ func (v *verifier) checkErasure(r journal.Record, e *event.Event) error {
 		return errors.New("the run is only partly erased")
 	case !c.erased && r.Erased():
 		return errors.New("its content is missing")
+	case e.Type == event.Erased && e.Status != statusOnceErased(c.stoppedAs):
+		return fmt.Errorf("it gives the run the status %q, which the record before it does not", e.Status)
 	}
 	v.current.erasure = e.Type == event.Erased
 	return nil
@@ -175,43 +168,4 @@ func (v *verifier) derive(r journal.Record, e *event.Event) error {
 		}
 	}
 	return c.state.Apply(opaque.Wrap(e))
-}
-
-// checkFamily ties parents and children to each other.
-func (v *verifier) checkFamily(r journal.Record, e *event.Event) error {
-	id := v.current.id
-	own := v.children[id]
-	switch {
-	case r.Seq == 1 && (e.Run == nil || e.Run.ID != id || own != nil && e.Run.Parent != own.parent):
-		return errors.New("it does not start the run that it is said to")
-	case r.Seq == 1 && own == nil && e.Run.Parent != "":
-		v.unchecked("the run %s, which started this one", e.Run.Parent)
-	case startsChild(e) && v.children[e.Child] == nil:
-		v.children[e.Child] = &childClaims{parent: id}
-	case e.ChildHead != "" || e.Type == event.Audited || e.Type == event.ChildStopped || e.Type == event.ToolFinished && e.Child != "" && !e.Failed:
-		claims := v.children[e.Child]
-		if claims == nil {
-			return errors.New("it reports on a child that was never started")
-		}
-		claims.stops = append(claims.stops, claimedStop{r.Seq, e})
-	case e.Type == event.Stopped && own != nil:
-		own.stops = slices.DeleteFunc(own.stops, func(claim claimedStop) bool {
-			return claim.event.ChildHead == r.Hash.String() && bearsOut(e, claim.event)
-		})
-	}
-	return nil
-}
-
-// bearsOut reports whether a child's stop is the one that its parent recorded.
-func bearsOut(stop, claim *event.Event) bool {
-	switch status := taskstate.Status(stop.Status); {
-	case claim.ChildStop != nil:
-		return claim.ChildStop.Status == stop.Status && claim.ChildStop.Question == stop.Question
-	case claim.Failed:
-		return status != taskstate.AbortedSafety
-	case claim.Type == event.ToolFinished && claim.Text != "" && !strings.HasSuffix(claim.Text, stop.Text):
-		return false
-	default:
-		return status == taskstate.Completed
-	}
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/ed25519"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -80,6 +79,8 @@ type verifier struct {
 	// runs holds what is kept of each run, and current is the one being read.
 	runs    map[string]*runSummary
 	current *runCheck
+	// order has their ids, parents first.
+	order []string
 	// children holds what parents have said of the runs that they started.
 	children map[string]*childClaims
 	ended    bool
@@ -141,6 +142,8 @@ func (v *verifier) read(ctx context.Context, r io.Reader) *Failure {
 	switch err := errors.Join(lines.Err(), ctx.Err()); {
 	case err != nil:
 		return &Failure{Why: err.Error()}
+	case v.report.RunID == "":
+		return &Failure{Why: "the export is empty"}
 	case !v.ended:
 		return &Failure{Line: n + 1, Why: "the export is cut short: it has no end line"}
 	}
@@ -188,49 +191,4 @@ func (v *verifier) unchecked(format string, args ...any) {
 	if text := fmt.Sprintf(format, args...); !slices.Contains(v.report.Unchecked, text) {
 		v.report.Unchecked = append(v.report.Unchecked, text)
 	}
-}
-
-// conclude checks what only the whole export and the outside world can tell.
-func (v *verifier) conclude() *Failure {
-	for _, id := range slices.Sorted(maps.Keys(v.children)) {
-		if c := v.children[id]; len(c.stops) > 0 {
-			return &Failure{Run: c.parent, Record: c.stops[0].seq, Why: fmt.Sprintf("the export has no run %s with the stop that it reports", id)}
-		}
-	}
-	for _, id := range slices.Sorted(maps.Keys(v.runs)) {
-		if f := v.checkLastSeal(id); f != nil {
-			return f
-		}
-	}
-	root := v.runs[v.report.RunID]
-	v.report.Head, v.report.Status = root.head.Hash.String(), root.status
-	switch {
-	case v.expect.Head == "":
-		v.unchecked("that this is all of the run, and no rebuilt or earlier copy: no head was given to compare with")
-	case root.expectedAt == 0:
-		return &Failure{Run: v.report.RunID, Record: root.head.Seq, Why: "neither it nor any record before it has the expected head"}
-	case root.expectedAt < root.lastWork:
-		return &Failure{Run: v.report.RunID, Record: root.expectedAt + 1, Why: "the run goes on past the expected head"}
-	case root.expectedAt < root.head.Seq:
-		v.unchecked("the erasure, which came after the expected head")
-	}
-	return nil
-}
-
-// checkLastSeal asks for a trusted seal on a run's last record, which covers all
-// before it. So earlier seals may be by keys that have been retired.
-func (v *verifier) checkLastSeal(id string) *Failure {
-	r := v.runs[id]
-	trusted := slices.ContainsFunc(v.expect.Keys, func(key ed25519.PublicKey) bool { return hex.EncodeToString(key) == r.key })
-	switch {
-	case len(v.expect.Keys) > 0 && r.key == "":
-		return &Failure{Run: id, Record: r.head.Seq, Why: "the run's last record has no seal, so the key vouches for none since the last that has"}
-	case len(v.expect.Keys) > 0 && !trusted:
-		return &Failure{Run: id, Record: r.head.Seq, Why: "it is sealed by another key, " + r.key}
-	case r.key == "":
-		v.unchecked("who wrote the record: it does not end with a seal")
-	case !trusted:
-		v.unchecked("who holds the key %s, which sealed the record: no public key was given", r.key)
-	}
-	return nil
 }
