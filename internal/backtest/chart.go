@@ -44,9 +44,7 @@ func newChart(r *Report) chart {
 	}
 	add := func(kind, name string, e Effect) {
 		d := dot{Kind: kind, Label: clip.Line(name, 48), wrong: percent(e.Stopped.Succeeded, base.RunsBy.Succeeded)}
-		if d.saved = percent(e.CallsSaved.Failed, base.CallsBy.Failed); base.CallsBy.Failed == 0 {
-			d.saved = percent(e.CallsSaved.Total, base.Calls)
-		}
+		d.saved = percent(base.saving(e))
 		d.Title = fmt.Sprintf("%s: %.1f%% saved, %.2f%% wrongly stopped", name, d.saved, d.wrong)
 		c.Dots = append(c.Dots, d)
 	}

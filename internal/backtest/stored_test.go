@@ -165,7 +165,7 @@ func TestDamagedExportsAreNamedAndTheRestGoOn(t *testing.T) {
 	for why, damaged := range map[string]string{
 		"cut short":   export[:strings.LastIndex(export, `{"type":"end"`)],
 		"record 1":    strings.Replace(export, "Pay.", "Buy.", 1),
-		"reformatted": strings.ReplaceAll(export, `{"type":`, `{ "type": `),
+		"reformatted": strings.ReplaceAll(export, `{"type":`, "{\n  \"type\": "),
 		"not a line":  strings.Replace(export, `"seq":3,`, `"seq":3,"cut`+"\n"+`{"type":"record",`, 1),
 	} {
 		r := test(Plan{Candidate: candidate(config)}, damaged, log, "\ufeff"+strings.ReplaceAll(export, "\n", "\r\n"))

@@ -77,8 +77,11 @@ func notes(s *Summary) (notes []string) {
 		notes = append(notes, "Never fired: "+strings.Join(s.NeverFired, ", ")+".")
 	}
 	if s.Unknown > 0 {
-		notes = append(notes, fmt.Sprintf("Unknown: what follows a refusal, question or nudge, in %s; so %d of the stops (marked ?) may not have come.",
-			plural(s.Unknown, "run"), s.UnknownStops))
+		note := "Unknown: what follows a refusal, question or nudge, in " + plural(s.Unknown, "run")
+		if s.UnknownStops > 0 {
+			note += fmt.Sprintf("; so %s of the stops (marked ?) may not have come", grouped(s.UnknownStops))
+		}
+		notes = append(notes, note+".")
 	}
 	if s.TokensEstimated {
 		notes = append(notes, "Tokens marked ~ are estimated from the size of the text.")
@@ -94,10 +97,13 @@ func notes(s *Summary) (notes []string) {
 
 func policiesSection(r *Report) section {
 	t := section{Title: "Policies", Header: []string{"POLICY", "TOUCHED", "STOPPED", "FAILED RUNS' CALLS SAVED", "TOKENS SAVED", "WRONGLY STOPPED"}}
+	if r.Summary.CallsBy.Failed == 0 {
+		t.Header[3] = "CALLS SAVED"
+	}
 	if all := r.Summaries(); len(all) > 1 {
 		for _, s := range all {
 			t.Rows = append(t.Rows, []string{
-				s.Name, grouped(s.Touched.Total), grouped(s.Stopped.Total), share(s.CallsSaved.Failed, s.CallsBy.Failed),
+				s.Name, grouped(s.Touched.Total), grouped(s.Stopped.Total), share(s.saving(s.Effect)),
 				s.estimateMark() + grouped(s.TokensSaved.Total), share(s.WronglyStopped, s.RunsBy.Succeeded),
 			})
 		}
@@ -186,6 +192,15 @@ func (r *Result) unknownMark() string {
 		return "?"
 	}
 	return ""
+}
+
+// saving returns the failed runs' calls and those saved of them, or, where no run is
+// known to have failed, the same of all runs.
+func (s *Summary) saving(e Effect) (saved, calls int) {
+	if s.CallsBy.Failed == 0 {
+		return e.CallsSaved.Total, s.Calls
+	}
+	return e.CallsSaved.Failed, s.CallsBy.Failed
 }
 
 func (s *Summary) estimateMark() string {

@@ -95,8 +95,13 @@ func (in *backtestInputs) add(ctx context.Context, arg string) error {
 func (in *backtestInputs) addFolder(root string) error {
 	before := len(in.sources)
 	// The trailing separator makes the walk follow a link to the folder.
-	err := filepath.WalkDir(root+string(filepath.Separator), func(path string, d fs.DirEntry, err error) error {
-		if err == nil && !d.IsDir() && logFile.MatchString(path) && !strings.HasPrefix(d.Name(), ".") {
+	top := root + string(filepath.Separator)
+	err := filepath.WalkDir(top, func(path string, d fs.DirEntry, err error) error {
+		switch {
+		case err != nil || path == top:
+		case strings.HasPrefix(d.Name(), ".") && d.IsDir():
+			return filepath.SkipDir
+		case !d.IsDir() && logFile.MatchString(path) && !strings.HasPrefix(d.Name(), "."):
 			in.sources = append(in.sources, recording.File(path))
 		}
 		return err

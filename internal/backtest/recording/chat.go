@@ -45,12 +45,15 @@ func (f function) call(id verbatim) Call {
 type tokens struct {
 	Prompt     float64 `json:"prompt_tokens"`
 	Completion float64 `json:"completion_tokens"`
-	Cost       float64 `json:"cost_usd"`
+	// Input and Output are the names that newer APIs have for those.
+	Input  float64 `json:"input_tokens"`
+	Output float64 `json:"output_tokens"`
+	Cost   float64 `json:"cost_usd"`
 }
 
 func (t tokens) usage() model.Usage {
 	whole := func(f float64) int { return int(min(max(f, 0), 1<<29)) }
-	in, out := whole(t.Prompt), whole(t.Completion)
+	in, out := whole(cmp.Or(t.Prompt, t.Input)), whole(cmp.Or(t.Completion, t.Output))
 	return model.Usage{InputTokens: in, OutputTokens: out, TotalTokens: in + out}
 }
 

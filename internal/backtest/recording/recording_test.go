@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
@@ -158,6 +159,21 @@ func TestFilesThatCannotBeRead(t *testing.T) {
 	} {
 		if got := read(text); !strings.Contains(got[len(got)-1], why) {
 			t.Errorf("%q gives %q, not %q", text, got, why)
+		}
+	}
+}
+
+func TestTimesAndUsage(t *testing.T) {
+	at := time.Date(2024, 5, 15, 15, 0, 0, 0, time.UTC)
+	for stamp, want := range map[string]time.Time{
+		`"2024-05-15T17:00:00+02:00"`: at, `"2024-05-15 15:00:00"`: at, `1715785200`: at, `"1715785200.0"`: at, `1715785200000`: at, `12.5`: {},
+	} {
+		runs, err := decodeLog([]byte(`[{"role":"assistant","usage":{"input_tokens":5,"output_tokens":2},"timestamp":`+stamp+`}]`), "f", 1)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if m := runs[0].Messages[0]; !m.Time.Equal(want) || m.Usage.TotalTokens != 7 {
+			t.Errorf("%s gives %+v", stamp, m)
 		}
 	}
 }

@@ -85,11 +85,17 @@ func truth(key string, v verbatim) (*bool, error) {
 	return nil, fmt.Errorf("%s is %.40q; use true or false", key, v)
 }
 
-// moment reads an ISO 8601 time, as UTC if it has no zone. Anything else gives the
-// zero time, as a log without times does.
+// moment reads an ISO 8601 time, as UTC if it has no zone, or a Unix time in seconds or
+// milliseconds. Anything else gives the zero time, as a log without times does.
 func moment(v verbatim) time.Time {
 	if v == "" {
 		return time.Time{}
+	}
+	// From 2001 to 2286, so that neither is taken for the other, or for a stopwatch.
+	if n, err := strconv.ParseFloat(string(v), 64); err == nil && n >= 1e9 && n < 1e10 {
+		return time.UnixMilli(int64(n * 1000))
+	} else if err == nil && n >= 1e12 && n < 1e13 {
+		return time.UnixMilli(int64(n))
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05"} {
 		if t, err := time.Parse(layout, strings.Replace(string(v), " ", "T", 1)); err == nil {

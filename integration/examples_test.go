@@ -1,4 +1,6 @@
-package main
+//go:build integration
+
+package integration
 
 import (
 	"bytes"
@@ -7,20 +9,23 @@ import (
 	"hash/crc32"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/google/go-cmp/cmp"
 )
 
-// recorded returns the path of a file of other people's data.
-func recorded(t *testing.T, name string) string {
+// dataFile returns the path of a file of other people's data.
+func dataFile(t *testing.T, name string) string {
 	t.Helper()
 	dir := os.Getenv("REINS_TEST_DATA")
+	if dir == "" && os.Getenv("CI") != "" {
+		t.Fatal("set REINS_TEST_DATA to a folder with " + name + "; in CI this test does not skip")
+	}
 	if dir == "" {
 		t.Skip("REINS_TEST_DATA is unset; it names the folder that holds " + name)
 	}
@@ -35,12 +40,12 @@ func jsonLines[T any](t *testing.T, path string) []T {
 	}
 	var all []T
 	for line := range bytes.Lines(text) {
-		all = append(all, decoded[T](t, line))
+		all = append(all, fromJSON[T](t, line))
 	}
 	return all
 }
 
-func decoded[T any](t *testing.T, text []byte) (v T) {
+func fromJSON[T any](t *testing.T, text []byte) (v T) {
 	t.Helper()
 	if err := json.Unmarshal(text, &v); err != nil {
 		t.Fatal(err)
@@ -48,7 +53,7 @@ func decoded[T any](t *testing.T, text []byte) (v T) {
 	return v
 }
 
-func saved(t *testing.T, name string, text []byte) string {
+func tempFile(t *testing.T, name string, text []byte) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
 	if err := os.WriteFile(path, text, 0o600); err != nil {
@@ -67,17 +72,14 @@ type backtested struct {
 	Fired map[string]int
 }
 
-// backtestOf runs the program, which TestMain has put on the PATH.
 func backtestOf(t *testing.T, config, log string, wantRuns int) []backtested {
 	t.Helper()
-	var stderr bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), "reins", "backtest", "--json", "-c", config, log)
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		t.Fatalf("%v\n%s", err, &stderr)
-	}
-	results := decoded[struct{ Results []backtested }](t, out).Results
+	config, err := filepath.Abs(config)
+	check(t, err)
+	log, err = filepath.Abs(log)
+	check(t, err)
+	out := newProject(t, fstest.MapFS{}).reins(0, "backtest", "--json", "-c", config, log)
+	results := fromJSON[struct{ Results []backtested }](t, out).Results
 	if len(results) != wantRuns {
 		t.Fatalf("got %d results for %d runs", len(results), wantRuns)
 	}
@@ -127,20 +129,20 @@ func percent(part, whole int) float64 { return 100 * float64(part) / float64(who
 
 // With -v this prints the figures of examples/stop-early/README.md.
 func TestStopEarly(t *testing.T) {
-	skeletons := jsonLines[skeleton](t, recorded(t, "skeletons.jsonl"))
+	skeletons := jsonLines[skeleton](t, dataFile(t, "skeletons.jsonl"))
 	var logs bytes.Buffer
 	for _, s := range skeletons {
 		if err := json.NewEncoder(&logs).Encode(s.log()); err != nil {
 			t.Fatal(err)
 		}
 	}
-	log := saved(t, "runs.jsonl", logs.Bytes())
+	log := tempFile(t, "runs.jsonl", logs.Bytes())
 	for _, c := range []struct {
 		name, config string
 		leastSaved   float64
 	}{
-		{"defaults", saved(t, "reins.yaml", []byte("name: defaults\n")), 10},
-		{"stop-early", "../../examples/stop-early/reins.yaml", 20},
+		{"defaults", tempFile(t, "reins.yaml", []byte("name: defaults\n")), 10},
+		{"stop-early", "../examples/stop-early/reins.yaml", 20},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			groups := map[string]yield{}
@@ -196,7 +198,7 @@ func plainCounts(t *testing.T, run airlineRun) map[string]int {
 			continue
 		}
 		call, result := m.Calls[0].Function, run.Messages[i+1]
-		asked := decoded[airlineRecord](t, []byte(call.Arguments))
+		asked := fromJSON[airlineRecord](t, []byte(call.Arguments))
 		booked, known := reservations[asked.ReservationID]
 		counts["payments"] += paymentBreaches(t, call.Name, asked, onFile[asked.UserID+booked.UserID])
 		switch {
@@ -207,9 +209,9 @@ func plainCounts(t *testing.T, run airlineRun) map[string]int {
 			}
 		case result.IsError:
 		case call.Name == "get_reservation_details":
-			reservations[asked.ReservationID] = decoded[airlineRecord](t, []byte(result.Content))
+			reservations[asked.ReservationID] = fromJSON[airlineRecord](t, []byte(result.Content))
 		case call.Name == "get_user_details":
-			onFile[asked.UserID] = decoded[map[string]any](t, decoded[airlineRecord](t, []byte(result.Content)).PaymentMethods)
+			onFile[asked.UserID] = fromJSON[map[string]any](t, fromJSON[airlineRecord](t, []byte(result.Content)).PaymentMethods)
 		case call.Name == "update_reservation_flights" && known:
 			booked.Cabin, booked.Flights = asked.Cabin, asked.Flights
 			reservations[asked.ReservationID] = booked
@@ -221,7 +223,7 @@ func plainCounts(t *testing.T, run airlineRun) map[string]int {
 func paymentBreaches(t *testing.T, tool string, asked airlineRecord, onFile map[string]any) (n int) {
 	methods := []airlineRecord{asked}
 	if tool == "book_reservation" {
-		methods = decoded[[]airlineRecord](t, asked.PaymentMethods)
+		methods = fromJSON[[]airlineRecord](t, asked.PaymentMethods)
 	}
 	kinds := map[string]int{}
 	for _, m := range methods {
@@ -243,13 +245,13 @@ func paymentBreaches(t *testing.T, tool string, asked airlineRecord, onFile map[
 }
 
 func TestAirlineRulesAgreeWithAPlainCount(t *testing.T) {
-	log := recorded(t, "runs/tau-airline.jsonl")
+	log := dataFile(t, "runs/tau-airline.jsonl")
 	runs := jsonLines[airlineRun](t, log)
 	got, want, totals := map[string]map[string]int{}, map[string]map[string]int{}, map[string]int{}
 	for _, run := range runs {
 		want[run.ID] = plainCounts(t, run)
 	}
-	for _, r := range backtestOf(t, "../../examples/airline/reins.yaml", log, len(runs)) {
+	for _, r := range backtestOf(t, "../examples/airline/reins.yaml", log, len(runs)) {
 		got[r.ID] = map[string]int{"cancellation": r.Fired["cancellation"], "payments": r.Fired["payments"]}
 		for rule, n := range r.Fired {
 			totals[rule] += n
