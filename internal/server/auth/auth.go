@@ -1,0 +1,139 @@
+// Package auth says who is behind a request: a program with a token, or a person
+// with a session that a token or an OpenID Connect provider opened. What they may
+// then do is for the caller to decide, from the [Identity].
+//
+// Everything is kept on a shelf that all servers share, and no secret is stored.
+package auth
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/reins/reins/internal/backend"
+)
+
+// The roles that the server knows.
+const (
+	Run     = "run"
+	Approve = "approve"
+	Audit   = "audit"
+	Admin   = "admin"
+)
+
+// RootName is the name of the identity that holds every role.
+const RootName = "admin"
+
+const minAdminToken = 8
+
+var (
+	// ErrUnauthenticated means that credentials are missing, wrong, expired or revoked.
+	ErrUnauthenticated = errors.New("not authenticated")
+	// ErrInvalid means that a token or a setting cannot be as described.
+	ErrInvalid = errors.New("invalid")
+	// ErrExists means that a token has that name already.
+	ErrExists = errors.New("exists already")
+)
+
+// Identity is who is behind a request.
+type Identity struct {
+	// Name is a token's name, an email address, or "oidc:" and another claim. A
+	// token's name has neither @ nor a colon, so it is never a person's.
+	Name string
+	// Roles may hold further names, such as "finance", for a rule's approver_role.
+	Roles []string
+	// Root holds every role, also those that Roles does not list.
+	Root bool
+}
+
+// Has reports whether the identity holds any of these roles. Admin implies no other.
+func (i Identity) Has(roles ...string) bool {
+	return i.Root || slices.ContainsFunc(roles, func(role string) bool { return slices.Contains(i.Roles, role) })
+}
+
+func root() Identity {
+	return Identity{Name: RootName, Roles: []string{Run, Approve, Audit, Admin}, Root: true}
+}
+
+// Config sets up an [Auth].
+type Config struct {
+	Shelf backend.Shelf
+	// AdminToken is the root token. While it is set, one in the store does not work.
+	AdminToken string
+	// PublicURL is where browsers reach the server. It may be empty; https makes
+	// cookies Secure.
+	PublicURL string
+	// OIDC lets people sign in through a provider. It may be nil.
+	OIDC *OIDC
+	Log  *slog.Logger
+}
+
+// Auth is safe for concurrent use.
+type Auth struct {
+	shelf       backend.Shelf
+	adminDigest string // empty without an AdminToken
+	origin      string // of the PublicURL
+	crossOrigin *http.CrossOriginProtection
+	oidc        *relyingParty
+	log         *slog.Logger
+
+	recent sync.Map // token name → reading
+}
+
+// New checks the config. It reaches for neither the store nor the OIDC issuer.
+func New(_ context.Context, c Config) (*Auth, error) {
+	a := &Auth{shelf: c.Shelf, log: c.Log, crossOrigin: http.NewCrossOriginProtection()}
+	if a.log == nil {
+		a.log = slog.New(slog.DiscardHandler)
+	}
+	if c.AdminToken != "" {
+		// A value read from a file often ends in a newline, which no header can carry.
+		secret := strings.TrimSpace(c.AdminToken)
+		if len(secret) < minAdminToken {
+			return nil, fmt.Errorf("%w admin token: it needs at least %d characters", ErrInvalid, minAdminToken)
+		}
+		a.adminDigest = digest(secret)
+	}
+	if c.PublicURL != "" {
+		u, err := url.Parse(c.PublicURL)
+		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || strings.Trim(u.Path, "/") != "" {
+			return nil, fmt.Errorf("%w public URL %q: write it like https://reins.example.com, with no path", ErrInvalid, c.PublicURL)
+		}
+		a.origin = u.Scheme + "://" + u.Host
+		if err := a.crossOrigin.AddTrustedOrigin(a.origin); err != nil {
+			return nil, fmt.Errorf("%w public URL: %w", ErrInvalid, err)
+		}
+	}
+	if c.OIDC != nil {
+		var err error
+		if a.oidc, err = newRelyingParty(*c.OIDC); err != nil {
+			return nil, err
+		}
+	}
+	return a, nil
+}
+
+// digest is fast on purpose: all that is stored under it is 128 random bits or more.
+func digest(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return hex.EncodeToString(sum[:])
+}
+
+// derive returns a value that only the holder of the secret can compute.
+func derive(secret, purpose string) string {
+	mac := hmac.New(sha256.New, []byte(secret))
+	mac.Write([]byte(purpose))
+	return hex.EncodeToString(mac.Sum(nil))
+}
+
+// equal compares in constant time.
+func equal(a, b string) bool { return hmac.Equal([]byte(a), []byte(b)) }

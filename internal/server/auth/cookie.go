@@ -1,0 +1,91 @@
+package auth
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+)
+
+const (
+	sessionCookie = "reins_session"
+	visitorCookie = "reins_visitor" // binds the sign-in form to a browser
+	oidcCookie    = "reins_oidc"    // binds a provider's answer to a browser
+)
+
+// The lifetimes of a cookie that are not a time.
+const (
+	untilClosed = 0
+	forget      = -time.Second
+)
+
+// FormField is the field in which a form sends its [Auth.FormToken].
+const FormField = "csrf"
+
+// ErrForged means that a form did not come from a page that this browser was given.
+var ErrForged = errors.New("the form is out of date, or was sent from another site")
+
+// FormToken returns what the forms of a page must send back. It may set a cookie.
+func (a *Auth) FormToken(w http.ResponseWriter, r *http.Request) string {
+	secret := a.formSecret(r)
+	if secret == "" {
+		secret = rand.Text()
+		a.setCookie(w, r, visitorCookie, secret, untilClosed)
+	}
+	return derive(secret, FormField)
+}
+
+// CheckForm reads a posted form, and returns [ErrForged] unless it comes from this
+// origin and has the token.
+func (a *Auth) CheckForm(r *http.Request) error {
+	// Cookies ignore ports and may be set by a sibling domain; origins do neither.
+	if err := a.crossOrigin.Check(r); err != nil {
+		return ErrForged
+	}
+	if err := r.ParseForm(); err != nil {
+		return fmt.Errorf("reading the form: %w", err)
+	}
+	if secret := a.formSecret(r); secret == "" || !equal(r.PostForm.Get(FormField), derive(secret, FormField)) {
+		return ErrForged
+	}
+	return nil
+}
+
+func (a *Auth) formSecret(r *http.Request) string {
+	if secret := a.cookie(r, sessionCookie); secret != "" {
+		return secret
+	}
+	return a.cookie(r, visitorCookie)
+}
+
+// Secure reports whether the browser reaches the server over TLS.
+func (a *Auth) Secure(r *http.Request) bool {
+	return r.TLS != nil || strings.HasPrefix(a.origin, "https:")
+}
+
+// cookieName adds, over TLS, the prefix that keeps other hosts from setting it.
+func (a *Auth) cookieName(r *http.Request, name string) string {
+	if a.Secure(r) {
+		return "__Host-" + name
+	}
+	return name
+}
+
+func (a *Auth) cookie(r *http.Request, name string) string {
+	c, err := r.Cookie(a.cookieName(r, name))
+	if err != nil {
+		return ""
+	}
+	return c.Value
+}
+
+func (a *Auth) setCookie(w http.ResponseWriter, r *http.Request, name, value string, lifetime time.Duration) {
+	http.SetCookie(w, &http.Cookie{
+		Name: a.cookieName(r, name), Value: value, Path: "/", MaxAge: int(lifetime.Seconds()),
+		HttpOnly: true, Secure: a.Secure(r),
+		// Strict would sign out whoever follows a link from a chat or a provider.
+		SameSite: http.SameSiteLaxMode,
+	})
+}
