@@ -34,10 +34,9 @@ func (p *Policy) plan() {
 		if r.mode == taskstate.Off {
 			continue
 		}
-		read := reads{}
-		read.addRule(p.compiler, r)
 		for point, definitions := range r.definitions {
 			set := ast.NewTerm(r.path.Append(ast.StringTerm(taggedPrefix + string(point))))
+			read := readsOf(p.compiler, set)
 			q := query{rule: r, definitions: definitions, reads: read, body: ast.NewBody(ast.Equality.Expr(set, ast.NewTerm(verdictsVar)))}
 			q.screens = sync.OnceValue(func() []*screen { return screensOf(p.compiler, set.Value.(ast.Ref)) })
 			plan := p.points[point]
@@ -62,29 +61,33 @@ type reads map[string]bool
 
 func (r reads) key(name string) bool { return r[""] || r[name] }
 
-// addRule errs on the side of too much: a field left out would be undefined, and
+// readsOf errs on the side of too much: a field left out would be undefined, and
 // a rule about it silently off.
-func (r reads) addRule(c *ast.Compiler, rule *rule) {
-	var reached []*ast.Module
-	for _, name := range rule.files {
-		reached = append(reached, c.Modules[name])
-	}
+func readsOf(c *ast.Compiler, start ast.Node) reads {
+	r := reads{}
+	follow(c, start, func(ref ast.Ref) { r.addInput(ref.StringPrefix()[1:]) })
+	return r
+}
+
+// follow shows visit each reference to the input in a node, and in every rule that it
+// may lead to. It returns all that it has been through.
+func follow(c *ast.Compiler, start ast.Node, visit func(input ast.Ref)) []ast.Node {
+	reached := []ast.Node{start}
 	for i := 0; i < len(reached); i++ {
-		for _, def := range reached[i].Rules {
-			ast.WalkRefs(def, func(ref ast.Ref) bool {
-				if ref.HasPrefix(ast.InputRootRef) {
-					r.addInput(ref.StringPrefix()[1:])
-				} else if ref.HasPrefix(ast.DefaultRootRef) {
-					for _, used := range rulesAt(c, ref) {
-						if !slices.Contains(reached, used.Module) {
-							reached = append(reached, used.Module)
-						}
+		ast.WalkRefs(reached[i], func(ref ast.Ref) bool {
+			if ref.HasPrefix(ast.InputRootRef) {
+				visit(ref)
+			} else if ref.HasPrefix(ast.DefaultRootRef) {
+				for _, used := range rulesAt(c, ref) {
+					if !slices.Contains(reached, ast.Node(used)) {
+						reached = append(reached, used)
 					}
 				}
-				return false
-			})
-		}
+			}
+			return false
+		})
 	}
+	return reached
 }
 
 // rulesAt returns every rule that a reference may lead to.

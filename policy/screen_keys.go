@@ -65,25 +65,15 @@ func absentKey(absent func(*facts.Input) bool) factKey {
 // false if some of that has none.
 func keysOf(c *ast.Compiler, expr *ast.Expr) (keys map[string]factKey, ok bool) {
 	keys, ok = map[string]factKey{}, true
-	reached := []ast.Node{expr}
-	for i := 0; i < len(reached) && ok; i++ {
-		ast.WalkWiths(reached[i], func(*ast.With) bool {
+	reached := follow(c, expr, func(ref ast.Ref) {
+		name := keyName(ref)
+		keys[name] = factKeys[name]
+		ok = ok && name != ""
+	})
+	for _, node := range reached {
+		ast.WalkWiths(node, func(*ast.With) bool {
 			ok = false
 			return true
-		})
-		ast.WalkRefs(reached[i], func(ref ast.Ref) bool {
-			if ref.HasPrefix(ast.InputRootRef) {
-				name := keyName(ref)
-				keys[name] = factKeys[name]
-				ok = ok && name != ""
-			} else if ref.HasPrefix(ast.DefaultRootRef) {
-				for _, used := range rulesAt(c, ref) {
-					if !slices.Contains(reached, ast.Node(used)) {
-						reached = append(reached, used)
-					}
-				}
-			}
-			return false
 		})
 	}
 	return keys, ok

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/open-policy-agent/opa/v1/ast"
 
 	"github.com/reins/reins/internal/event"
@@ -77,6 +78,12 @@ func compareScreened(t *testing.T, p *Policy, inputs int) (spoke, spared map[str
 		}
 		d := screenedDecision{Evaluator: e, in: in, reads: plan.reads}
 		for _, q := range slices.Concat(plan.enforced, plan.observed) {
+			// What one rule reads must not make up for what another was denied.
+			alone := p.evaluate([]query{q}, in, new(inputBuilder).build(in, time.Time{}, q.reads))
+			own := slices.DeleteFunc(slices.Clone(want), func(v taskstate.Verdict) bool { return v.Rule != q.rule.name })
+			if diff := cmp.Diff(own, alone, cmpopts.EquateEmpty()); diff != "" {
+				t.Fatalf("%s, given only %v of %s:\n%s", q.rule.name, q.reads, term, diff)
+			}
 			spared[q.rule.name] = spared[q.rule.name] || !d.mayHold(q.screens())
 		}
 	}
@@ -124,34 +131,38 @@ func TestScreensChangeNoVerdictOfABuiltinRule(t *testing.T) {
 func TestScreensChangeNoVerdictOfAnyRule(t *testing.T) {
 	const rm, pay = `input.call.arguments.command == "rm x"`, `input.call.name == "pay"`
 	bodies := map[string]struct{ body, helpers string }{
-		"plain":         {pay + "; " + rm, ""},
-		"error_first":   {`to_number(input.call.name) > 1; input.call.name == "none"`, ""},
-		"error_next":    {pay + `; 1 / input.state.same_results > 5; false`, ""},
-		"error_indexed": {"_h", `_h if { to_number(input.call.name) > 1; input.call.name == "none" }`},
-		"conflict":      {"_h == 3", "_h := 1 if " + pay + "\n_h := 2 if input.call.index == 0"},
-		"negated":       {"not _h", "_h if { " + pay + "; " + rm + " }"},
-		"by_default":    {"_h", "default _h := true\n_h := false if { " + pay + "; " + rm + " }"},
-		"by_else":       {"_h", "_h if { input.call.name == \"none\" } else if { " + rm + " }"},
-		"second_body":   {"_h", "_h if input.call.name == \"none\"\n_h if " + rm},
-		"empty_set":     {"_h", "_h contains 1 if { input.call.name == \"none\"; " + rm + " }"},
-		"open_head":     {"_h.a", "_h.a if { input.call.name == \"none\" }\n_h[k] if { some k in [\"a\"]; " + rm + " }"},
-		"input_in_head": {`_h["rm x"].b`, "_h[input.call.arguments.command].b := true"},
-		"in_value":      {`_h == "rm x"`, "_h := input.call.arguments.command"},
-		"in_function":   {"_h(1)", "_h(_) if " + rm},
-		"in_key":        {`{"rm x": true}[input.call.arguments.command]`, ""},
-		"in_every":      {"every x in [1] { x == 1; " + rm + " }", ""},
-		"in_set":        {"count({1 | " + rm + "}) == 1", ""},
-		"in_template":   {`$"{input.call.arguments.command}" == "rm x"`, ""},
-		"whole_input":   {`object.get(input, ["call", "arguments", "command"], "") == "rm x"`, ""},
-		"whole_call":    {`c := input.call; c.arguments.command == "rm x"`, ""},
-		"chosen_key":    {`some k in ["arguments"]; input.call[k].command == "rm x"`, ""},
-		"replaced":      {`_h with input.call.name as "pay"`, "_h if { " + pay + "; " + rm + " }"},
-		"other_rule":    {"count(data.reins.rules.plain.before_tool) > 0", ""},
-		"chosen_helper": {`some k in ["rm"]; data.reins.lib.mine[k]`, ""},
-		"shell":         {`"rm" in input.call.shell.programs`, ""},
+		"plain":          {pay + "; " + rm, ""},
+		"error_first":    {`to_number(input.call.name) > 1; input.call.name == "none"`, ""},
+		"error_next":     {pay + `; 1 / input.state.same_results > 5; false`, ""},
+		"error_indexed":  {"_h", `_h if { to_number(input.call.name) > 1; input.call.name == "none" }`},
+		"conflict":       {"_h == 3", "_h := 1 if " + pay + "\n_h := 2 if input.call.index == 0"},
+		"negated":        {"not _h", "_h if { " + pay + "; " + rm + " }"},
+		"by_default":     {"_h", "default _h := true\n_h := false if { " + pay + "; " + rm + " }"},
+		"by_else":        {"_h", "_h if { input.call.name == \"none\" } else if { " + rm + " }"},
+		"second_body":    {"_h", "_h if input.call.name == \"none\"\n_h if " + rm},
+		"empty_set":      {"_h", "_h contains 1 if { input.call.name == \"none\"; " + rm + " }"},
+		"open_head":      {"_h.a", "_h.a if { input.call.name == \"none\" }\n_h[k] if { some k in [\"a\"]; " + rm + " }"},
+		"input_in_head":  {`_h["rm x"].b`, "_h[input.call.arguments.command].b := true"},
+		"in_value":       {`_h == "rm x"`, "_h := input.call.arguments.command"},
+		"in_function":    {"_h(1)", "_h(_) if " + rm},
+		"in_key":         {`{"rm x": true}[input.call.arguments.command]`, ""},
+		"in_every":       {"every x in [1] { x == 1; " + rm + " }", ""},
+		"in_set":         {"count({1 | " + rm + "}) == 1", ""},
+		"in_template":    {`$"{input.call.arguments.command}" == "rm x"`, ""},
+		"whole_input":    {`object.get(input, ["call", "arguments", "command"], "") == "rm x"`, ""},
+		"whole_call":     {`c := input.call; c.arguments.command == "rm x"`, ""},
+		"chosen_key":     {`some k in ["arguments"]; input.call[k].command == "rm x"`, ""},
+		"replaced":       {`_h with input.call.name as "pay"`, "_h if { " + pay + "; " + rm + " }"},
+		"mocked":         {"_f(1) with _f as _g", "_f(_) := false\n_g(_) if input.state.tools_run == 1"},
+		"mocked_builtin": {"count([]) == 1 with count as _g", "_g(_) := input.state.tools_run"},
+		"state_in_else":  {"_h", "_h if { false } else if { input.state.tools_run == 1 }"},
+		"whole_package":  {"p := data.reins.lib.mine; p.ran", ""},
+		"other_rule":     {"count(data.reins.rules.plain.before_tool) > 0", ""},
+		"chosen_helper":  {`some k in ["rm"]; data.reins.lib.mine[k]`, ""},
+		"shell":          {`"rm" in input.call.shell.programs`, ""},
 	}
 	files := fstest.MapFS{
-		"p/lib.rego": {Data: []byte("package reins.lib.mine\nrm if " + rm + "\npays if " + pay)},
+		"p/lib.rego": {Data: []byte("package reins.lib.mine\nran if input.state.tools_run == 1\nrm if " + rm + "\npays if " + pay)},
 		"p/no_call.rego": {Data: []byte(`package reins.rules.no_call
 before_step contains {"decision": "blocked", "reason": "why"} if not data.reins.lib.mine.pays
 before_tool contains {"decision": "blocked", "reason": "why"} if data.reins.lib.mine.pays`)},
@@ -160,7 +171,7 @@ before_tool contains {"decision": "blocked", "reason": "why"} if data.reins.lib.
 		files["p/"+name+".rego"] = &fstest.MapFile{Data: fmt.Appendf(nil,
 			"package reins.rules.%s\nbefore_tool contains {\"decision\": \"blocked\", \"reason\": \"why\"} if { %s }\n%s", name, r.body, r.helpers)}
 	}
-	spoke, spared := compareScreened(t, loaded(t, Config{Paths: []string{"p"}, FS: files}), 600)
+	spoke, spared := compareScreened(t, loaded(t, Config{Paths: []string{"p"}, FS: files}), 300)
 	for name := range bodies {
 		if !spoke[name] {
 			t.Errorf("%s never spoke", name)

@@ -19,7 +19,9 @@ import (
 // Candidate is a policy under test, with the limits and tools that go with it.
 type Candidate struct {
 	// Name tells it from the others in a report.
-	Name   string
+	Name string
+	// Values, for one of a sweep, are those of [Plan.Swept], and label it in the chart.
+	Values []string
 	policy *policy.Policy
 	agent  string
 	prices engine.Prices

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/reins/reins/internal/clip"
 )
@@ -14,6 +15,8 @@ type chart struct {
 	XTicks, YTicks           []tick
 	YTitle                   string
 	Dots                     []dot
+	// Swept says what the labels of a sweep's dots are the values of.
+	Swept string
 }
 
 type tick struct {
@@ -27,9 +30,15 @@ type dot struct {
 	X, Y               float64
 	// LabelY is 0 if there is no room for the label.
 	LabelY float64
+	// Moved says that the label is not level with the dot, and needs a line to it.
+	Moved bool
 
 	wrong, saved float64
 }
+
+// LeaderX and LeaderY are where the line to a moved label ends.
+func (d dot) LeaderX() float64 { return d.X + 12 }
+func (d dot) LeaderY() float64 { return d.LabelY - 4 }
 
 const (
 	labelHeight = 15
@@ -37,27 +46,27 @@ const (
 )
 
 func newChart(r *Report) chart {
-	c := chart{Left: 64, Right: 640, Top: 20, Bottom: 340, YTitle: "calls of failed runs saved"}
+	c := chart{Left: 64, Right: 640, Top: 20, Bottom: 340, YTitle: "calls of failed runs saved", Swept: strings.Join(r.swept, ", ")}
 	base := r.Summary
 	if base.CallsBy.Failed == 0 {
 		c.YTitle = "calls saved"
 	}
-	add := func(kind, name string, e Effect) {
-		d := dot{Kind: kind, Label: clip.Line(name, 48), wrong: percent(e.Stopped.Succeeded, base.RunsBy.Succeeded)}
+	add := func(kind, name, label string, e Effect) {
+		d := dot{Kind: kind, Label: clip.Line(label, 48), wrong: percent(e.Stopped.Succeeded, base.RunsBy.Succeeded)}
 		d.saved = percent(base.saving(e))
 		d.Title = fmt.Sprintf("%s: %.1f%% saved, %.2f%% wrongly stopped", name, d.saved, d.wrong)
 		c.Dots = append(c.Dots, d)
 	}
-	add("candidate", base.Name, base.Effect)
+	add("candidate", base.Name, base.Name, base.Effect)
 	if r.Comparison != nil {
-		add("baseline", r.Comparison.Baseline.Name, r.Comparison.Baseline.Effect)
+		add("baseline", r.Comparison.Baseline.Name, r.Comparison.Baseline.Name, r.Comparison.Baseline.Effect)
 	}
 	for _, s := range r.Sweep {
-		add("sweep", s.Name, s.Effect)
+		add("sweep", s.Name, strings.Join(s.values, ", "), s.Effect)
 	}
 	for _, rule := range base.Rules {
 		if rule.Stopped.Total > 0 && len(r.Sweep) == 0 {
-			add("rule", ruleName(rule.Rule), rule.Effect)
+			add("rule", ruleName(rule.Rule), ruleName(rule.Rule), rule.Effect)
 		}
 	}
 	c.place()
@@ -79,7 +88,7 @@ func (c *chart) place() {
 		d := &c.Dots[i]
 		for _, lines := range []float64{0, -1, 1, -2, 2} {
 			if at := d.Y + 4 + lines*labelHeight; at > labelHeight && at < c.Bottom+5 && c.hasRoom(d, at) {
-				d.LabelY = at
+				d.LabelY, d.Moved = at, lines != 0
 				break
 			}
 		}
@@ -91,7 +100,7 @@ func (c *chart) place() {
 // hasRoom reports whether d's label, at this height, would be clear of the other dots
 // and their labels.
 func (c *chart) hasRoom(d *dot, y float64) bool {
-	end := func(d *dot) float64 { return d.X + 10 + letterWidth*float64(len(d.Label)) }
+	end := func(d *dot) float64 { return d.X + 14 + letterWidth*float64(len(d.Label)) }
 	return !slices.ContainsFunc(c.Dots, func(o dot) bool {
 		onDot := o.X > d.X+4 && o.X < end(d) && math.Abs(o.Y+4-y) < labelHeight-4
 		return onDot || o.LabelY != 0 && o.X < end(d) && d.X < end(&o) && math.Abs(o.LabelY-y) < labelHeight-1

@@ -18,6 +18,8 @@ type Plan struct {
 	Baseline *Candidate
 	// Sweep holds variants, of which only the summaries are kept.
 	Sweep []*Candidate
+	// Swept names the settings in which they differ.
+	Swept []string
 	Options
 	// Progress, if set, is told the runs and calls so far.
 	Progress func(runs, calls int)
@@ -30,6 +32,8 @@ type Report struct {
 	Sweep      []*Summary  `json:"sweep,omitempty"`
 	Malformed  []Malformed `json:"malformed"`
 	Results    []*Result   `json:"results"`
+
+	swept []string
 }
 
 // Comparison sets the candidate against a baseline.
@@ -76,7 +80,7 @@ func Run(ctx context.Context, p Plan, entries iter.Seq[recording.Entry]) (*Repor
 	for i := range summaries {
 		summaries[i] = new(Summary)
 	}
-	report := &Report{Summary: summaries[0], Sweep: summaries[1 : 1+len(p.Sweep)], Malformed: []Malformed{}, Results: []*Result{}}
+	report := &Report{Summary: summaries[0], Sweep: summaries[1 : 1+len(p.Sweep)], Malformed: []Malformed{}, Results: []*Result{}, swept: p.Swept}
 	if p.Baseline != nil {
 		report.Comparison = &Comparison{Baseline: summaries[len(summaries)-1], Changes: []Change{}}
 	}

@@ -69,6 +69,8 @@ type Summary struct {
 	// Rules has those that fired or nudged, and NeverFired the others that are on.
 	Rules      []*RuleSummary `json:"rules"`
 	NeverFired []string       `json:"never_fired"`
+
+	values []string
 }
 
 // RuleSummary is what a rule would do if it were enforced and no other stopped the
@@ -139,6 +141,7 @@ func (s *RuleSummary) add(r *Result, f *ruleFindings) {
 // conclude fills in what follows from the counts.
 func (s *Summary) conclude(c *Candidate, malformed int) {
 	s.Name, s.Runs, s.Calls, s.Malformed, s.WronglyStopped = c.Name, s.RunsBy.Total, s.CallsBy.Total, malformed, s.Stopped.Succeeded
+	s.values = c.Values
 	s.WronglyStoppedPercent = percent(s.WronglyStopped, s.RunsBy.Succeeded)
 	s.SavedPercent = percent(s.CallsSaved.Failed, s.CallsBy.Failed)
 	s.Rules, s.NeverFired = append([]*RuleSummary{}, s.Rules...), []string{}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/reins/reins/internal/backtest"
@@ -18,6 +19,8 @@ const maxSweep = 200
 // variant is a config under a name.
 type variant struct {
 	name string
+	// values are those that a sweep gave it.
+	values []string
 	*config.Config
 }
 
@@ -33,13 +36,13 @@ func (a *app) backtestPlan(ctx context.Context, f *backtestFlags) (plan backtest
 	for _, path := range f.policy {
 		c.Policy.Paths, name = append(c.PolicyPaths(), fromConfig(c, path)), name+" + "+path
 	}
-	if plan.Candidate, err = (variant{name, c}).candidate(ctx, a.warn); err != nil {
+	if plan.Candidate, err = (variant{name: name, Config: c}).candidate(ctx, a.warn); err != nil {
 		return plan, err
 	}
 	if f.compare != "" {
 		baseline, err := config.Load(f.compare)
 		if err == nil {
-			plan.Baseline, err = variant{f.compare, baseline}.candidate(ctx, nil)
+			plan.Baseline, err = variant{name: f.compare, Config: baseline}.candidate(ctx, nil)
 		}
 		if err != nil {
 			return plan, fmt.Errorf("--compare: %w", err)
@@ -54,7 +57,12 @@ func (a *app) backtestPlan(ctx context.Context, f *backtestFlags) (plan backtest
 		if err != nil {
 			return plan, fmt.Errorf("--sweep %s: %w", v.name, err)
 		}
+		candidate.Values = v.values
 		plan.Sweep = append(plan.Sweep, candidate)
+	}
+	for _, sweep := range f.sweep {
+		key, _, _ := strings.Cut(sweep, "=")
+		plan.Swept = append(plan.Swept, key)
 	}
 	return plan, nil
 }
@@ -77,7 +85,7 @@ func sweepOf(c *config.Config, sweeps []string) ([]variant, error) {
 	if len(sweeps) == 0 {
 		return nil, nil
 	}
-	variants := []variant{{"", c}}
+	variants := []variant{{Config: c}}
 	for _, sweep := range sweeps {
 		key, values, err := sweepValues(sweep)
 		if err != nil {
@@ -93,7 +101,7 @@ func sweepOf(c *config.Config, sweeps []string) ([]variant, error) {
 				if err != nil {
 					return nil, err
 				}
-				next = append(next, variant{strings.TrimSpace(v.name + " " + key + "=" + value.Text()), changed})
+				next = append(next, variant{strings.TrimSpace(v.name + " " + key + "=" + value.Text()), append(slices.Clip(v.values), value.Text()), changed})
 			}
 		}
 		variants = next
