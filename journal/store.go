@@ -56,8 +56,9 @@ type Batch struct {
 type Entry struct {
 	Run string
 	// Parent is the run that started this one, or empty.
-	Parent           string
-	Status           string
+	Parent string
+	Status string
+	// Started never changes, and Updated is not before it.
 	Started, Updated time.Time
 	// Background says that a server's workers drive the run whenever it is at work.
 	Background bool

@@ -9,8 +9,8 @@ import (
 
 	"github.com/reins/reins/engine"
 	"github.com/reins/reins/internal/config"
+	"github.com/reins/reins/internal/store"
 	"github.com/reins/reins/internal/term"
-	"github.com/reins/reins/journal/sqlite"
 	"github.com/reins/reins/taskstate"
 	"github.com/reins/reins/trace"
 )
@@ -20,7 +20,7 @@ type agent struct {
 	*app
 	flags    *agentFlags
 	engine   *engine.Engine
-	store    *sqlite.Store
+	store    store.Store
 	servers  io.Closer
 	tracer   *trace.Tracer
 	timeline *timeline

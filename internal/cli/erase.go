@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reins/reins/internal/evidence"
+	"github.com/reins/reins/internal/store"
 	"github.com/reins/reins/journal"
-	"github.com/reins/reins/journal/sqlite"
 )
 
 // erasure is what "reins erase --json" prints.
@@ -112,7 +112,7 @@ func runsToErase(ctx context.Context, store journal.Lister, args []string, filte
 }
 
 // carryOut goes on past a run that cannot be erased.
-func (e *erasure) carryOut(ctx context.Context, store *sqlite.Store, eraser evidence.Eraser, runs []string) (failed error) {
+func (e *erasure) carryOut(ctx context.Context, store store.Store, eraser evidence.Eraser, runs []string) (failed error) {
 	eraser.Store = store
 	for _, run := range runs {
 		var ids []string

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reins/reins/internal/config"
+	"github.com/reins/reins/internal/store"
 	"github.com/reins/reins/journal"
-	"github.com/reins/reins/journal/sqlite"
 )
 
 // errNoStore is for commands that only read: they leave no empty store behind.
@@ -43,7 +43,7 @@ func fromConfig(c *config.Config, path string) string {
 	return path
 }
 
-func openStore(ctx context.Context, c *config.Config, create bool) (*sqlite.Store, error) {
+func openStore(ctx context.Context, c *config.Config, create bool) (store.Store, error) {
 	path, err := c.StorePath()
 	if err != nil {
 		return nil, usageError(err)
@@ -54,18 +54,18 @@ func openStore(ctx context.Context, c *config.Config, create bool) (*sqlite.Stor
 			hint: "name the config or the store that the run used, with -c or --store",
 		}
 	}
-	store, err := sqlite.Open(ctx, path)
+	s, err := store.Open(ctx, path)
 	if err != nil {
 		return nil, &exitError{
 			status: exitFailure, err: err,
 			hint: `the store is a SQLite file that you must be able to write; name another with --store or "store:" in the config`,
 		}
 	}
-	return store, nil
+	return s, nil
 }
 
 // existingStore opens the configured store for a command that adds no run.
-func (a *app) existingStore(ctx context.Context) (*sqlite.Store, error) {
+func (a *app) existingStore(ctx context.Context) (store.Store, error) {
 	c, err := a.loadConfig()
 	if err != nil {
 		return nil, err
@@ -74,7 +74,7 @@ func (a *app) existingStore(ctx context.Context) (*sqlite.Store, error) {
 }
 
 // storedRun opens the store, for the caller to close, and finds a run in it.
-func (a *app) storedRun(ctx context.Context, prefix string) (*sqlite.Store, string, error) {
+func (a *app) storedRun(ctx context.Context, prefix string) (store.Store, string, error) {
 	store, err := a.existingStore(ctx)
 	if err != nil {
 		return nil, "", err

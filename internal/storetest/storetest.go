@@ -27,7 +27,8 @@ func Run(t *testing.T, open func(*testing.T) Store) {
 	for name, test := range map[string]func(*testing.T, Store){
 		"reads what it stored": readsBack, "one lease at a time": leases, "fences appends": fences,
 		"lists": lists, "archives": archives, "many runs at once": concurrent,
-		"keeps requests": mailbox, "erases": erases,
+		"keeps requests": mailbox, "erases": erases, "keeps any bytes": anyBytes,
+		"reads a long run": readsLong, "lists as Memory does": listsLikeMemory,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, open(t)) })
 	}

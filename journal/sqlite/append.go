@@ -4,7 +4,10 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"time"
 
+	"github.com/reins/reins/internal/backend"
+	"github.com/reins/reins/internal/runindex"
 	"github.com/reins/reins/journal"
 )
 
@@ -64,9 +67,12 @@ func (l *lease) Append(ctx context.Context, b journal.Batch) error {
 func (l *lease) advance(ctx context.Context, tx *sql.Tx, b journal.Batch) error {
 	head, e := b.Records[len(b.Records)-1].Head(), b.Entry
 	if l.key == 0 && b.After == (journal.Head{}) {
-		err := tx.QueryRowContext(ctx, `INSERT INTO runs (id, parent, epoch, seq, head, status, started, updated)
-			VALUES (?, ?, 1, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING key, epoch`,
-			l.run, e.Parent, head.Seq, head.Hash[:], e.Status, e.Started.UnixMicro(), e.Updated.UnixMicro()).Scan(&l.key, &l.epoch)
+		l.started = e.Started.UnixMicro()
+		x := l.indexedAs(e)
+		l.indexed, l.reopened = x, x.due
+		err := tx.QueryRowContext(ctx, `INSERT INTO runs (id, parent, epoch, seq, head, started, updated, status, revisited, background, due)
+			VALUES (?, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING key, epoch`,
+			l.run, e.Parent, head.Seq, head.Hash[:], l.started, e.Updated.UnixMicro(), x.status, x.revisited, x.background, x.due).Scan(&l.key, &l.epoch)
 		if errors.Is(err, sql.ErrNoRows) {
 			return journal.ErrStale
 		}
@@ -83,17 +89,22 @@ func (l *lease) advance(ctx context.Context, tx *sql.Tx, b journal.Batch) error 
 	return journal.ErrStale
 }
 
+func (l *lease) indexedAs(e journal.Entry) indexed {
+	return indexed{e.Status, runindex.Revisited(time.UnixMicro(l.started), e.Updated), e.Background, backend.Due(e)}
+}
+
 // index writes what seldom changes, and only when it does: each index page that
 // is touched is one more to sync.
 func (l *lease) index(ctx context.Context, tx *sql.Tx, b journal.Batch) error {
-	if l.status != b.Entry.Status {
-		l.status = b.Entry.Status
-		if _, err := tx.ExecContext(ctx, `UPDATE runs SET status = ? WHERE key = ?`, l.status, l.key); err != nil {
+	if x := l.indexedAs(b.Entry); x != l.indexed {
+		l.indexed, l.reopened = x, l.reopened || x.due && !l.indexed.due
+		if _, err := tx.ExecContext(ctx, `UPDATE runs SET status = ?, revisited = ?, background = ?, due = ? WHERE key = ?`,
+			x.status, x.revisited, x.background, x.due, l.key); err != nil {
 			return err
 		}
 	}
 	for _, tag := range b.Tags {
-		if _, err := tx.ExecContext(ctx, `INSERT OR IGNORE INTO tags (tag, run) VALUES (?, ?)`, tag, l.key); err != nil {
+		if _, err := tx.ExecContext(ctx, `INSERT OR IGNORE INTO tags (tag, started, run) VALUES (?, ?, ?)`, tag, l.started, l.key); err != nil {
 			return err
 		}
 	}

@@ -22,26 +22,40 @@ type lease struct {
 	lock  *flock.Flock
 	// key and epoch are zero until the run exists.
 	key, epoch int64
-	// status is the one that this lease last put in the index.
-	status string
+	started    int64
+	// indexed is what the index has, and reopened says that this lease made the run due.
+	indexed  indexed
+	reopened bool
+}
+
+// indexed is the part of a run's row that seldom changes.
+type indexed struct {
+	status          string
+	revisited       int64
+	background, due bool
 }
 
 func leaseDir(path string) string { return path + "-leases" }
 
+func (s *Store) leasePath(run string) string {
+	name := sha256.Sum256([]byte(run))
+	return filepath.Join(leaseDir(s.path), hex.EncodeToString(name[:16]))
+}
+
 // Acquire implements [journal.Store].
 func (s *Store) Acquire(ctx context.Context, run string) (journal.Lease, error) {
-	dir := leaseDir(s.path)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := os.MkdirAll(leaseDir(s.path), 0o700); err != nil {
 		return nil, err
 	}
-	name := sha256.Sum256([]byte(run))
-	lock, err := lockFile(filepath.Join(dir, hex.EncodeToString(name[:16])))
+	lock, err := lockFile(s.leasePath(run))
 	if err != nil {
 		return nil, err
 	}
 	l := &lease{store: s, run: run, lock: lock}
 	err = s.write(ctx, func(tx *sql.Tx) error {
-		return tx.QueryRowContext(ctx, `UPDATE runs SET epoch = epoch + 1 WHERE id = ? RETURNING key, epoch`, run).Scan(&l.key, &l.epoch)
+		return tx.QueryRowContext(ctx, `UPDATE runs SET epoch = epoch + 1 WHERE id = ?
+			RETURNING key, epoch, started, status, revisited, background, due`, run).
+			Scan(&l.key, &l.epoch, &l.started, &l.indexed.status, &l.indexed.revisited, &l.indexed.background, &l.indexed.due)
 	})
 	if err != nil && !errors.Is(err, sql.ErrNoRows) {
 		return nil, errors.Join(err, l.Release())
@@ -82,6 +96,9 @@ func stillAtPath(lock *flock.Flock) bool {
 func (l *lease) Release() error {
 	if !l.lock.Locked() {
 		return nil
+	}
+	if l.indexed.due {
+		defer l.store.wake(l.run, l.reopened)
 	}
 	if stillAtPath(l.lock) {
 		_ = os.Remove(l.lock.Path()) // a file left behind is only untidy

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"strings"
-	"time"
 
 	"github.com/reins/reins/journal"
 )
@@ -52,41 +50,7 @@ func (s *Store) read(ctx context.Context, run string, after int64, yield func(jo
 
 // List implements [journal.Lister].
 func (s *Store) List(ctx context.Context, f journal.Filter) ([]journal.Entry, error) {
-	conditions, args := []string{"true"}, []any{}
-	where := func(set bool, condition string, values ...any) {
-		if set {
-			conditions, args = append(conditions, condition), append(args, values...)
-		}
-	}
-	where(f.Prefix != "", "id >= ? AND id < ?", f.Prefix, f.Prefix+"\U0010FFFF")
-	where(f.Status != "", "status = ?", f.Status)
-	where(f.Roots, "parent = ''")
-	where(!f.Since.IsZero(), "updated >= ?", f.Since.UnixMicro())
-	where(!f.Before.IsZero(), "updated < ?", f.Before.UnixMicro())
-	for _, tag := range f.Tags {
-		where(true, "EXISTS (SELECT 1 FROM tags WHERE tag = ? AND run = key)", tag)
-	}
-	limit := -1
-	if f.Limit > 0 {
-		limit = f.Limit
-	}
-	rows, err := s.reader.QueryContext(ctx, `SELECT id, parent, status, started, updated FROM runs
-		WHERE `+strings.Join(conditions, " AND ")+` ORDER BY started DESC, id DESC LIMIT ?`, append(args, limit)...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var entries []journal.Entry
-	for rows.Next() {
-		var e journal.Entry
-		var started, updated int64
-		if err := rows.Scan(&e.Run, &e.Parent, &e.Status, &started, &updated); err != nil {
-			return nil, err
-		}
-		e.Started, e.Updated = time.UnixMicro(started).UTC(), time.UnixMicro(updated).UTC()
-		entries = append(entries, e)
-	}
-	return entries, rows.Err()
+	return s.index().List(ctx, f)
 }
 
 // Policy implements [journal.Archive].

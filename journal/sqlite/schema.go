@@ -18,18 +18,24 @@ const applicationID = 0x5265696e
 // since 1970.
 var migrations = []string{`
 CREATE TABLE runs (
-	key     INTEGER PRIMARY KEY,
-	id      TEXT NOT NULL UNIQUE,
-	parent  TEXT NOT NULL,
-	epoch   INTEGER NOT NULL,
-	seq     INTEGER NOT NULL,
-	head    BLOB NOT NULL,
-	status  TEXT NOT NULL,
-	started INTEGER NOT NULL,
-	updated INTEGER NOT NULL
+	key        INTEGER PRIMARY KEY,
+	id         TEXT NOT NULL,
+	parent     TEXT NOT NULL,
+	epoch      INTEGER NOT NULL,
+	seq        INTEGER NOT NULL,
+	head       BLOB NOT NULL,
+	status     TEXT NOT NULL,
+	started    INTEGER NOT NULL,
+	updated    INTEGER NOT NULL,
+	revisited  INTEGER NOT NULL,
+	background INTEGER NOT NULL,
+	due        INTEGER NOT NULL
 ) STRICT;
+CREATE UNIQUE INDEX runs_by_id ON runs (id);
 CREATE INDEX runs_by_start ON runs (started, id);
-CREATE INDEX runs_by_status ON runs (status, started, id);
+CREATE INDEX runs_by_status ON runs (status, started, id, parent);
+CREATE INDEX runs_revisited ON runs (revisited, started) WHERE revisited <> 0;
+CREATE INDEX runs_due ON runs (started, id) WHERE due;
 
 CREATE TABLE records (
 	run      INTEGER NOT NULL REFERENCES runs,
@@ -44,9 +50,10 @@ CREATE TABLE records (
 ) STRICT;
 
 CREATE TABLE tags (
-	tag TEXT NOT NULL,
-	run INTEGER NOT NULL REFERENCES runs,
-	PRIMARY KEY (tag, run)
+	tag     TEXT NOT NULL,
+	started INTEGER NOT NULL,
+	run     INTEGER NOT NULL REFERENCES runs,
+	PRIMARY KEY (tag, started, run)
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE requests (
@@ -54,6 +61,16 @@ CREATE TABLE requests (
 	run  TEXT NOT NULL,
 	body BLOB NOT NULL
 ) STRICT;
+CREATE INDEX requests_by_run ON requests (run);
+
+CREATE TABLE shelf (
+	kind    TEXT NOT NULL,
+	key     TEXT NOT NULL,
+	value   BLOB NOT NULL,
+	expires INTEGER,
+	UNIQUE (kind, key)
+) STRICT;
+CREATE INDEX shelf_by_expiry ON shelf (expires) WHERE expires NOT NULL;
 
 CREATE TABLE policies (
 	digest  TEXT PRIMARY KEY,

@@ -15,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"modernc.org/sqlite" // the driver, in pure Go
 	sqlite3 "modernc.org/sqlite/lib"
@@ -28,6 +29,8 @@ type Store struct {
 	writer, reader *sql.DB
 	appends        appendStatements
 	requests       *sql.Stmt
+	// dispatchers has a key for each call of Work in progress.
+	dispatchers sync.Map
 }
 
 // Open opens the store at path. It creates the file and its folder, private to

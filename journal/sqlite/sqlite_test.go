@@ -28,6 +28,13 @@ func TestConformance(t *testing.T) {
 	storetest.Run(t, func(t *testing.T) storetest.Store { return open(t, filepath.Join(t.TempDir(), "odd #% name.db")) })
 }
 
+func TestBackendConformance(t *testing.T) {
+	storetest.RunBackend(t, func(t *testing.T) func() storetest.Served {
+		path := filepath.Join(t.TempDir(), "reins.db")
+		return func() storetest.Served { return open(t, path) }
+	})
+}
+
 func TestIsDurableAndPrivate(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "new", "reins.db")
 	s := open(t, path)

@@ -1,0 +1,60 @@
+// Package runindex lists and counts runs, for both SQL stores.
+//
+// Their tables runs and tags have the same shape, with times in microseconds since
+// 1970. Which index to walk is chosen here and not by the database, whose
+// statistics may be missing or know nothing of one tag among thousands.
+package runindex
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/reins/reins/journal"
+)
+
+// Index reads a store's index.
+type Index struct {
+	// Query runs a query, and calls row for each row of the result.
+	Query func(ctx context.Context, sql string, args []any, row func(Row) error) error
+	// Runs returns the table runs, named r, to be read through the given index.
+	Runs func(index string) string
+	// Tags returns the tables tags and runs, named t and r, joined in that order.
+	Tags string
+	// Text turns an id, a status or a prefix into an argument, and Tag a whole tag.
+	Text, Tag func(string) any
+}
+
+// Row is a row of a result.
+type Row interface{ Scan(dest ...any) error }
+
+// Revisited returns the value of the column of that name: the hour of a run's
+// latest record if that is not the hour it started in, and else 0. Unlike the time
+// itself it can be indexed at no cost to nearly every append.
+func Revisited(started, updated time.Time) int64 {
+	if hour := updated.Truncate(time.Hour); hour.After(started) {
+		return hour.UnixMicro()
+	}
+	return 0
+}
+
+// PrefixEnd returns a string that sorts after all UTF-8 text with this prefix, and
+// before any other that follows.
+func PrefixEnd(prefix string) string { return prefix + "\xff" }
+
+// arguments numbers those of a query.
+type arguments []any
+
+func (a *arguments) add(value any) string {
+	*a = append(*a, value)
+	return "$" + strconv.Itoa(len(*a))
+}
+
+func scanEntry(row Row) (e journal.Entry, err error) {
+	var id, parent, status []byte
+	var started, updated int64
+	err = row.Scan(&id, &parent, &status, &started, &updated, &e.Background, &e.Seq)
+	e.Run, e.Parent, e.Status = string(id), string(parent), string(status)
+	e.Started, e.Updated = time.UnixMicro(started).UTC(), time.UnixMicro(updated).UTC()
+	return e, err
+}
