@@ -30,7 +30,12 @@ func (s *Store) index() runindex.Index {
 	text := func(s string) any { return s }
 	return runindex.Index{
 		Query: s.query, Text: text, Tag: text,
-		Runs: func(index string) string { return "runs r INDEXED BY " + index },
+		Runs: func(index string) string {
+			if index == "runs_by_id" {
+				index = "sqlite_autoindex_runs_1" // SQLite's name for that of the UNIQUE column
+			}
+			return "runs r INDEXED BY " + index
+		},
 		Tags: "tags t CROSS JOIN runs r ON r.key = t.run",
 	}
 }
