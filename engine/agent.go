@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/reins/reins/internal/event"
-	"github.com/reins/reins/internal/facts"
 	"github.com/reins/reins/model"
 	"github.com/reins/reins/taskstate"
 	"github.com/reins/reins/tool"
@@ -67,8 +66,7 @@ func (e *Engine) agentTool(a Agent, n needs) (*boundTool, error) {
 }
 
 func (r *Run) agentWork(a taskstate.Action) func(context.Context) Outcome {
-	batch := r.facts().State.Batch
-	c := batch[slices.IndexFunc(batch, func(c *facts.Call) bool { return c.ID == a.CallID })]
+	c := r.callByID(a.CallID)
 	t := r.engine.tools[c.Name]
 	if t == nil || t.agent == nil {
 		gone := r.engine.toolEvent(Outcome{Err: fmt.Errorf("the agent %s is no longer configured; what it did is in run %s", c.Name, a.Child)})

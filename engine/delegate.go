@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync/atomic"
 
 	"github.com/reins/reins/internal/event"
 	"github.com/reins/reins/internal/facts"
@@ -27,6 +28,7 @@ type delegation struct {
 	// unattended says that the child's questions are for no one, but those about a
 	// lost call: an interruption must not decide its result.
 	unattended bool
+	suspended  *atomic.Bool
 }
 
 // delegate readies a child run, which may exist already, from the run as it is now.
@@ -34,6 +36,7 @@ func (r *Run) delegate(agent *Engine, id, goal string, charged event.Totals, use
 	in := r.facts()
 	run := *in.State.Started.Run
 	run.ID, run.Agent, run.Parent, run.ParentSeq, run.Seen = id, agent.config.Name, r.id, r.delegated, in.Labels()
+	run.Client = false
 	if run.Counts = countsSince(in.Counts(), nil); agent == r.engine.auditor {
 		run.Counts = nil
 	}
@@ -51,7 +54,7 @@ func (r *Run) delegate(agent *Engine, id, goal string, charged event.Totals, use
 		}
 	}
 	resume := Input{Kind: Resume, By: r.replier.By, Roles: r.replier.Roles, Authenticated: r.replier.Authenticated}
-	return &delegation{engine: &child, started: started, charged: charged, resume: resume}
+	return &delegation{engine: &child, started: started, charged: charged, resume: resume, suspended: r.suspended}
 }
 
 // relayed returns a person's reply as the child is to get it, or nil.
@@ -92,7 +95,11 @@ func (d *delegation) work(outcome func(Result) *event.Event) func(context.Contex
 		child, err := d.open(context.WithoutCancel(ctx))
 		var result Result
 		if err == nil {
+			child.suspended = d.suspended
 			result, err = child.Drive(ctx)
+		}
+		if err == nil && !result.Status.Stopped() {
+			return Outcome{Unknown: true} // suspended; the work is handed out again
 		}
 		if err == nil && result.Question != nil && d.unattended && !asksAboutLostCall(result) {
 			err = child.Send(context.WithoutCancel(ctx), Input{Kind: Cancel, Text: "No one can be asked in an audit."})
@@ -126,7 +133,7 @@ func (d *delegation) work(outcome func(Result) *event.Event) func(context.Contex
 func (d *delegation) open(ctx context.Context) (*Run, error) {
 	child, err := d.engine.Open(ctx, d.started.Run.ID)
 	if errors.Is(err, journal.ErrNotFound) {
-		return d.engine.start(ctx, new(*d.started))
+		return d.engine.start(ctx, new(*d.started), nil)
 	} else if err != nil {
 		return nil, err
 	}

@@ -3,8 +3,10 @@ package engine
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -16,6 +18,8 @@ type driver struct {
 	stop context.CancelFunc
 	// cancel is a request that Send has left for Drive to record.
 	cancel *Input
+	// extra goes with each step's request.
+	extra json.RawMessage
 }
 
 func (d *driver) request(cancel Input) {
@@ -29,28 +33,53 @@ func (d *driver) request(cancel Input) {
 // When ctx ends, the run is cancelled: finished work is kept, a call that was cut
 // off stays open for the recovery point, and [Resume] takes it up again.
 func (r *Run) Drive(ctx context.Context) (Result, error) {
+	if result := r.Result(); result.Client && !result.Status.Stopped() {
+		return result, badInput("run %s goes on when its client asks; it cannot be driven here", r.id)
+	}
+	return r.drive(ctx, nil, nil)
+}
+
+// Suspend has [Run.Drive] return as soon as the work in hand is done, with the run
+// still at work, for someone else to take up. If Drive's context ends meanwhile, that
+// work is cut off, and the run is not cancelled. This Run starts nothing any more.
+func (r *Run) Suspend() { r.suspended.Store(true) }
+
+// drive does the work, after first if that is set, until there is none or all of it
+// is a client's.
+func (r *Run) drive(ctx context.Context, extra json.RawMessage, first func() error) (Result, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	if err := r.beginDriving(stop); err != nil {
+	if err := r.beginDriving(&driver{stop: stop, extra: extra}); err != nil {
 		return r.Result(), err
 	}
 	watching, stopWatching := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
 	watcher.Go(func() { r.watchMailbox(watching) })
 	var err error
-	for err == nil && ctx.Err() == nil {
+	for going := ctx.Err() == nil; going && err == nil; {
 		var work []Work
-		if work, err = r.Next(ctx); len(work) == 0 {
+		work, err = r.next(ctx, first)
+		first, work = nil, slices.DeleteFunc(work, func(w Work) bool { return w.client })
+		if len(work) == 0 {
 			break
 		}
-		err = r.performAll(ctx, work)
+		if len(work) > 1 {
+			err, going = r.performAll(ctx, work), ctx.Err() == nil
+			continue
+		}
+		// The outcome shares a write with the intent that follows from it.
+		id, o := work[0].ID, r.Perform(ctx, work[0])
+		first = func() error { return r.report(context.WithoutCancel(ctx), id, o) }
+		if going = ctx.Err() == nil; !going {
+			err = r.Report(context.WithoutCancel(ctx), id, o)
+		}
 	}
 	stopWatching()
 	watcher.Wait()
 	return r.endDriving(ctx, err)
 }
 
-func (r *Run) beginDriving(stop context.CancelFunc) error {
+func (r *Run) beginDriving(d *driver) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
@@ -59,7 +88,7 @@ func (r *Run) beginDriving(stop context.CancelFunc) error {
 	case r.driver != nil:
 		return fmt.Errorf("run %s is being driven already", r.id)
 	}
-	r.driver = &driver{stop: stop}
+	r.driver = d
 	return nil
 }
 
@@ -68,20 +97,17 @@ var errUnreported = errors.New("the outcome of another call could not be recorde
 // performAll reports each piece as soon as it is done, and stops the rest if one
 // cannot be reported.
 func (r *Run) performAll(ctx context.Context, work []Work) error {
-	if len(work) == 1 {
-		o := r.Perform(ctx, work[0])
-		if o.Err != nil && errors.Is(context.Cause(ctx), errUnreported) {
-			return nil // a failure of our own making; the call stays open for recovery
-		}
-		return r.Report(context.WithoutCancel(ctx), work[0].ID, o)
-	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	errs := make([]error, len(work))
 	var wg sync.WaitGroup
 	for i, w := range work {
 		wg.Go(func() {
-			if errs[i] = r.performAll(ctx, []Work{w}); errs[i] != nil {
+			o := r.Perform(ctx, w)
+			if o.Err != nil && errors.Is(context.Cause(ctx), errUnreported) {
+				return // a failure of our own making; the call stays open for recovery
+			}
+			if errs[i] = r.Report(context.WithoutCancel(ctx), w.ID, o); errs[i] != nil {
 				stop(errUnreported)
 			}
 		})
@@ -97,10 +123,10 @@ func (r *Run) endDriving(ctx context.Context, err error) (Result, error) {
 	var result Result
 	err = cmp.Or(err, r.locked(func() error {
 		cancel, status := r.driver.cancel, r.state.Status()
-		r.driver = nil
-		if cancel == nil && ctx.Err() != nil && !status.Stopped() {
+		if cancel == nil && ctx.Err() != nil && !status.Stopped() && !r.suspended.Load() && !r.hasClient() {
 			cancel = &Input{Kind: Cancel}
 		}
+		r.driver = nil
 		var cancelErr error
 		if err == nil && cancel != nil && (!status.Stopped() || status == taskstate.WaitingUser || status == taskstate.Blocked) {
 			cancelErr = r.send(context.WithoutCancel(ctx), *cancel)

@@ -21,6 +21,8 @@ import (
 	"slices"
 	"strings"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/reins/reins/internal/event"
 	"github.com/reins/reins/internal/jsonvalue"
 	"github.com/reins/reins/journal"
@@ -59,6 +61,9 @@ type Config struct {
 	Store  journal.Store
 	Limits Limits
 	Prices Prices
+	// Background leaves the runs that this engine has last written to the workers of
+	// a "reins serve" on the same store, whenever they are at work and nobody holds them.
+	Background bool
 	// SigningKey, an Ed25519 key, seals the record at every stop.
 	SigningKey crypto.Signer
 	// Secrets, such as the API key, are masked in every text before it is
@@ -93,6 +98,8 @@ type Engine struct {
 	// depth is 0 for the main agent, and auditor is nil without audits.
 	depth   int
 	auditor *Engine
+	// clients holds this engine as it is with the tools of recent clients.
+	clients *lru.Cache[journal.Hash, *Engine]
 }
 
 // New checks c and returns its engine.
@@ -109,7 +116,12 @@ func New(c Config) (*Engine, error) {
 	if c.Controller == nil {
 		c.Controller, c.ControllerPrices = c.Model, c.Prices
 	}
-	return newEngine(c, 0)
+	e, err := newEngine(c, 0)
+	if err != nil {
+		return nil, err
+	}
+	e.clients, err = lru.New[journal.Hash, *Engine](rememberedClients)
+	return e, err
 }
 
 func newEngine(c Config, depth int) (_ *Engine, err error) {
@@ -177,16 +189,24 @@ type Task struct {
 	// TraceParent, a W3C traceparent such as an HTTP header has, names the span under
 	// which the run's trace goes. With a Tracer it defaults to the span in the context.
 	TraceParent string
+	// Client, if set, makes it a run whose tools someone else runs. With messages
+	// in it, the last of the user's is the goal.
+	Client *Client
 }
 
 // ErrInput marks a task, reply or outcome that cannot be taken as it is. The run
 // is unchanged.
 var ErrInput = errors.New("invalid input")
 
+// ErrExists marks a task with the id of another run. It is an [ErrInput] too.
+var ErrExists = errors.New("exists already")
+
 // inputError is an [ErrInput] with a message of its own.
 type inputError struct{ error }
 
 func (inputError) Is(target error) bool { return target == ErrInput }
+
+func (e inputError) Unwrap() error { return e.error }
 
 func badInput(format string, args ...any) error { return inputError{fmt.Errorf(format, args...)} }
 
@@ -201,12 +221,19 @@ func (e *Engine) Start(ctx context.Context, t Task) (*Run, error) {
 	if caller := e.caller(ctx, t.TraceParent); caller != "" {
 		started.Run.Caller, started.Run.TraceID = caller, strings.Split(caller, "-")[1]
 	}
-	return e.start(ctx, started)
+	return e.start(ctx, started, t.Client)
 }
 
-func (e *Engine) start(ctx context.Context, started *event.Event) (*Run, error) {
+func (e *Engine) start(ctx context.Context, started *event.Event, c *Client) (*Run, error) {
 	r := e.newRun(started.Run.ID)
+	var conversation []model.Message
 	err := r.locked(func() (err error) {
+		if c != nil {
+			conversation = e.cleanMessages(c.Messages)
+			if err := cmp.Or(r.equip(*c), e.beginWith(started, conversation)); err != nil {
+				return err
+			}
+		}
 		if r.lease, err = e.config.Store.Acquire(ctx, r.id); err != nil {
 			return fmt.Errorf("run %s: %w", r.id, err)
 		}
@@ -216,10 +243,13 @@ func (e *Engine) start(ctx context.Context, started *event.Event) (*Run, error) 
 		if err := r.configure(); err != nil {
 			return err
 		}
+		if err := r.noteSent(r.chat.compare(conversation), model.Reply{}); err != nil {
+			return err
+		}
 		if err := r.commit(ctx); !errors.Is(err, journal.ErrStale) {
 			return err
 		}
-		return badInput("run %s exists already", r.id)
+		return badInput("run %s %w", r.id, ErrExists)
 	})
 	if err != nil {
 		return nil, errors.Join(err, r.Close())
@@ -233,6 +263,7 @@ func (e *Engine) startEvent(t Task) (*event.Event, error) {
 		return nil, badInput("the run id %q is not 1 to 64 letters, digits, hyphens and underscores", id)
 	}
 	run := &event.Run{Format: event.Format, ID: id, TraceID: event.TraceID(id), Agent: e.clean(e.config.Name), User: e.clean(t.User)}
+	run.Client = t.Client != nil
 	for name, value := range t.Labels {
 		if name == "" || strings.Contains(name, "=") {
 			return nil, badInput("the label name %q is empty or holds an equals sign", name)

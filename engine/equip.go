@@ -59,7 +59,8 @@ func (e *Engine) equip() error {
 		if t == nil {
 			return errors.New("a tool is nil")
 		}
-		if err := e.bind(&boundTool{Tool: t, spec: t.Spec()}, n.offers); err != nil {
+		_, client := t.(clientTool)
+		if err := e.bind(&boundTool{Tool: t, spec: t.Spec(), client: client}, n.offers); err != nil {
 			return err
 		}
 	}

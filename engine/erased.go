@@ -39,7 +39,7 @@ func replayErased(ctx context.Context, store journal.Store, id string, observer 
 		}
 		switch e.Type {
 		case event.ToolFinished:
-			if told.Kind, told.Status = CallEnded, facts.OK; e.Failed {
+			if told.Kind, told.Status, told.Reported = CallEnded, facts.OK, e.Reported; e.Failed {
 				told.Status = facts.Error
 			}
 		case event.Stopped:

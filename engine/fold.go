@@ -18,6 +18,7 @@ type fold struct {
 	follower journal.Follower
 	narrator *narrator
 	spans    spanStarts
+	chat     chat
 	// delegated is the record at which work was last given to a child run.
 	delegated int64
 	// replier is whoever last replied to the run.
@@ -29,6 +30,7 @@ type fold struct {
 // took is called with each event, once the head is its record.
 func (f *fold) took(e *event.Event) {
 	f.spans.take(f.head.Seq, e)
+	f.chat.take(e)
 	if e.Child != "" && (e.Type == event.ToolStarted || e.Type == event.AuditStarted) {
 		f.delegated = f.head.Seq
 	}
@@ -41,23 +43,6 @@ func (f *fold) took(e *event.Event) {
 	if e.Type == event.ToolFinished && e.ChildStop != nil {
 		f.endedByReply = true
 	}
-}
-
-// Replay reads a stored run, checking its chain, and returns its result. If
-// observer is not nil, it gets the events that the run's own observer got, but
-// for the streamed ones and the summaries. Replay needs no model, tools or policy
-// and writes nothing.
-func Replay(ctx context.Context, store journal.Store, id string, observer func(Event)) (Result, error) {
-	var f fold
-	if observer != nil {
-		f.narrator = &narrator{run: id}
-	}
-	if err := f.read(ctx, store, id, observer); errors.Is(err, ErrErased) && f.head.Seq == 0 {
-		return replayErased(ctx, store, id, observer)
-	} else if err != nil {
-		return Result{}, err
-	}
-	return f.shownResult(id), nil
 }
 
 // read folds the stored records that follow the head.

@@ -46,6 +46,7 @@ func (n *narrator) tell(f *fold, e *event.Event, emit func(Event)) {
 			n.ended[c] = true
 			told, o := base, c.Observation
 			told.Kind, told.Call, told.Status, told.Withheld, told.Text = CallEnded, n.call(c), o.Status, o.Withheld, o.Result
+			told.Reported = c.Attempts > 0 && c.Tool.Client && o.Status != facts.Unknown
 			if n.holdsBack(c) && o.Status == facts.OK {
 				told.Text = ""
 			}
@@ -88,6 +89,10 @@ func (n *narrator) describe(told Event, state *facts.State, e *event.Event) Even
 		}
 	case event.ToolStarted:
 		told.Kind, told.Text = CallStarted, e.Child
+	case event.ClientSent:
+		if e.Sent != nil && e.Sent.Rewritten {
+			told.Kind = Rewritten
+		}
 	case event.Compacted:
 		told.Kind, told.Text = Compacted, e.How
 	case event.Audited:

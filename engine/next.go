@@ -9,6 +9,7 @@ import (
 
 	"github.com/reins/reins/finalizer"
 	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/facts"
 	"github.com/reins/reins/internal/markup"
 	"github.com/reins/reins/internal/opaque"
 	"github.com/reins/reins/model"
@@ -29,7 +30,7 @@ const (
 	// run it: report what came of it, or that this is unknown.
 	Reconcile WorkKind = "reconcile"
 	// Internal is work that only [Run.Perform] can do: that of a program, a
-	// sub-agent or an audit.
+	// sub-agent or an audit, and in a client's run that of the engine's own tools.
 	Internal WorkKind = "internal"
 )
 
@@ -42,6 +43,7 @@ type Work struct {
 	Call    Call
 
 	step        int
+	client      bool
 	holdText    bool
 	traceParent string
 	internal    func(context.Context) Outcome
@@ -63,12 +65,23 @@ type Call struct {
 //
 // Report every piece before calling Next again. Next waits out the pause before
 // a retry, or until ctx ends.
-func (r *Run) Next(ctx context.Context) (work []Work, err error) {
+func (r *Run) Next(ctx context.Context) ([]Work, error) { return r.next(ctx, nil) }
+
+// next is Next after first, if that is set, with what both record in one write.
+func (r *Run) next(ctx context.Context, first func() error) (work []Work, err error) {
 	for waited := false; ; waited = true {
 		var pause time.Duration
 		err := r.locked(func() error {
-			if err := r.takeOver(ctx); err != nil || r.state.Status().Stopped() {
+			if first != nil && !waited {
+				if err := first(); err != nil {
+					return err
+				}
+			}
+			if err := r.takeOver(ctx); err != nil {
 				return err
+			}
+			if r.state.Status().Stopped() || r.suspended.Load() {
+				return r.commit(ctx)
 			}
 			if err := r.configure(); err != nil {
 				return err
@@ -137,7 +150,7 @@ func (r *Run) advance(ctx context.Context, waited bool) (work []Work, pause time
 func (r *Run) decide(point taskstate.Point) error {
 	input := r.state.Input()
 	if point == taskstate.AtBeforeTool {
-		if rejected := r.engine.rejection(opaque.Open(input).Call); rejected != nil {
+		if rejected := r.equipped.rejection(opaque.Open(input).Call); rejected != nil {
 			return r.record(rejected)
 		}
 	}
@@ -161,12 +174,22 @@ func (r *Run) handOut(actions []taskstate.Action, started map[string]bool) []Wor
 			w.Kind, w.internal = Internal, r.auditWork(a)
 		case a.Child != "":
 			w.Kind, w.internal = Internal, r.agentWork(a)
+		case r.hasClient() && !r.callByID(a.CallID).Tool.Client:
+			e, call := r.equipped, w
+			w.Kind, w.internal = Internal, func(ctx context.Context) Outcome { return e.runTool(ctx, r.id, call) }
 		case started[a.Work]:
 			w.Kind = RunTool
 		}
+		w.client = r.hasClient() && (w.Kind == RunTool || w.Kind == Reconcile)
 		work[i] = w
 	}
 	return work
+}
+
+// callByID returns a call of the open batch.
+func (r *Run) callByID(id string) *facts.Call {
+	batch := r.facts().State.Batch
+	return batch[slices.IndexFunc(batch, func(c *facts.Call) bool { return c.ID == id })]
 }
 
 // request completes the machine's request.
@@ -178,6 +201,9 @@ func (r *Run) request(req model.Request) model.Request {
 		req.Messages, req.Schema = policy.ControllerRequest(r.state.Input())
 	case c.TextProtocol:
 		req = markup.AsText(req)
+	}
+	if req.Purpose == model.ForStep && r.driver != nil {
+		req.Extra = r.driver.extra
 	}
 	if r.engine.depth > 0 {
 		req.Agent = r.engine.config.Name

@@ -29,6 +29,7 @@ const (
 	Audited     EventKind = "audited"      // Status is ok or error, and Text the finding
 	Finalizing  EventKind = "finalizing"   // a model is writing the closing answer
 	Received    EventKind = "received"     // Input
+	Rewritten   EventKind = "rewritten"    // a client sent another history than the run has
 	Erased      EventKind = "erased"       // Input says by whom; only in a replay
 	Stopped     EventKind = "stopped"      // Result; Text is the final answer
 
@@ -60,6 +61,8 @@ type Event struct {
 	// the result.
 	Status   string `json:"status,omitempty"`
 	Withheld bool   `json:"withheld,omitempty"`
+	// Reported says that the result is a client's word.
+	Reported bool `json:"reported,omitempty"`
 
 	Point    taskstate.Point     `json:"point,omitempty"`
 	Decision taskstate.Decision  `json:"decision,omitempty"`

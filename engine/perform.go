@@ -26,7 +26,7 @@ func (r *Run) Perform(ctx context.Context, w Work) Outcome {
 	case CallModel:
 		return r.callModel(ctx, w)
 	case RunTool:
-		return r.runTool(ctx, w)
+		return r.engine.runTool(ctx, r.id, w)
 	case Internal:
 		return w.internal(ctx)
 	}
@@ -63,16 +63,16 @@ func (r *Run) callModel(ctx context.Context, w Work) Outcome {
 	return o
 }
 
-func (r *Run) runTool(ctx context.Context, w Work) Outcome {
-	t, limits := r.engine.tools[w.Call.Name], r.engine.config.Limits
-	if t == nil || t.Tool == nil {
+func (e *Engine) runTool(ctx context.Context, run string, w Work) Outcome {
+	t, limits := e.tools[w.Call.Name], e.config.Limits
+	if t == nil || t.Tool == nil || w.client {
 		return Outcome{Err: fmt.Errorf("the engine has no tool %s", w.Call.Name)}
 	}
 	if ctx.Err() != nil {
 		return Outcome{Err: errors.New("the run was cancelled just before the call began, so it did nothing")}
 	}
 	ctx = tool.WithCall(ctx, tool.Call{
-		RunID: r.id, ID: w.Call.ID, IdempotencyKey: r.id + ":" + w.Call.ID,
+		RunID: run, ID: w.Call.ID, IdempotencyKey: run + ":" + w.Call.ID,
 		TraceParent: w.traceParent, MaxResultBytes: limits.MaxResultBytes,
 	})
 	timeout := cmp.Or(t.spec.Timeout, limits.ToolTimeout)

@@ -33,53 +33,57 @@ type Outcome struct {
 // long as that happens before its first [Run.Next].
 func (r *Run) Report(ctx context.Context, work string, o Outcome) error {
 	return r.locked(func() error {
-		if _, err := r.hold(ctx); err != nil {
+		if err := r.report(ctx, work, o); err != nil {
 			return err
 		}
-		a, err := r.state.Awaited(work)
-		if err != nil {
-			return badInput("run %s: %w", r.id, err)
-		}
-		var e *event.Event
-		switch m, malfunctioned := errors.AsType[malfunctionError](o.Err); {
-		case a.Kind == taskstate.RunTool && a.Child == "":
-			e = r.engine.toolEvent(o)
-		case a.Kind == 0 || o.Unknown:
-			return nil
-		case malfunctioned:
-			e = bare(event.Malfunctioned)
-			e.Text = r.engine.clean(m.Error())
-		case a.Kind == taskstate.CallModel:
-			e = r.engine.modelEvent(r.request(a.Request), o)
-		case o.event != nil:
-			e = new(*o.event)
-		default:
-			return badInput("run %s: the outcome of %s must come from Perform", r.id, work)
-		}
-		e.Work = work
-		if err := r.record(e); err != nil {
-			return err
-		}
-		return r.conclude(ctx)
+		return r.commit(ctx)
 	})
 }
 
-// conclude commits, together with what must not be parted from the last event:
-// the decision on a person's reply, and a stop.
-func (r *Run) conclude(ctx context.Context) error {
-	for actions := r.state.Next(); len(actions) > 0; actions = r.state.Next() {
-		var err error
+// report is Report without the commit.
+func (r *Run) report(ctx context.Context, work string, o Outcome) error {
+	if _, err := r.hold(ctx); err != nil {
+		return err
+	}
+	a, err := r.state.Awaited(work)
+	if err != nil {
+		return badInput("run %s: %w", r.id, err)
+	}
+	var e *event.Event
+	switch m, malfunctioned := errors.AsType[malfunctionError](o.Err); {
+	case a.Kind == taskstate.RunTool && a.Child == "":
+		e = r.engine.toolEvent(o)
+	case a.Kind == 0 || o.Unknown:
+		return nil
+	case malfunctioned:
+		e = bare(event.Malfunctioned)
+		e.Text = r.engine.clean(m.Error())
+	case a.Kind == taskstate.CallModel:
+		e = r.engine.modelEvent(r.request(a.Request), o)
+	case o.event != nil:
+		e = new(*o.event)
+	default:
+		return badInput("run %s: the outcome of %s must come from Perform", r.id, work)
+	}
+	e.Work = work
+	if err := r.record(e); err != nil {
+		return err
+	}
+	return r.conclude()
+}
+
+// conclude records what must not be parted from the last event: the decision on a
+// person's reply, and a stop.
+func (r *Run) conclude() (err error) {
+	for actions := r.state.Next(); len(actions) > 0 && err == nil; actions = r.state.Next() {
 		switch a := actions[0]; {
 		case a.Point == taskstate.AtUserReply:
 			err = r.decide(a.Point)
 		case a.Kind == taskstate.Record && opaque.Open(a.Event).Type == event.Stopped:
 			err = r.record(opaque.Open(a.Event))
 		default:
-			return r.commit(ctx)
-		}
-		if err != nil {
-			return err
+			return nil
 		}
 	}
-	return r.commit(ctx)
+	return err
 }

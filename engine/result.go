@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -47,6 +48,12 @@ type Result struct {
 	// Goal is the message that began the run.
 	Goal    string    `json:"goal"`
 	Started time.Time `json:"started"`
+	// Agent is the name in the config. User and Labels are those of the [Task], and
+	// Client says that it had one.
+	Agent  string            `json:"agent,omitempty"`
+	User   string            `json:"user,omitempty"`
+	Labels map[string]string `json:"labels,omitempty"`
+	Client bool              `json:"client,omitempty"`
 }
 
 // Question is what a run waits to be told.
@@ -81,6 +88,7 @@ func (f *fold) shownResult(id string) Result {
 func resultOf(started, stop *event.Event, head string) Result {
 	r := Result{
 		RunID: started.Run.ID, TraceID: started.Run.TraceID, Parent: started.Run.Parent, Goal: started.Text, Started: started.Time, Head: head,
+		Agent: started.Run.Agent, User: started.Run.User, Labels: maps.Clone(started.Run.Labels), Client: started.Run.Client,
 		Status: taskstate.Status(stop.Status), Decision: taskstate.Decision(stop.Decision), Reason: stop.Reason, Rule: stop.Rule,
 		Message: stop.Message, Answer: stop.Text, Partial: stop.Partial,
 		Steps: stop.Step, Windows: stop.Window, ToolCalls: stop.Totals.ToolCalls, Usage: stop.Totals.Usage, Cost: stop.Totals.Cost,

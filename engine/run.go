@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/reins/reins/internal/event"
@@ -37,13 +38,19 @@ type Run struct {
 	tagged map[string]bool
 	// configured is the setup event last found to be this engine's.
 	configured *event.Event
-	driver     *driver
+	// equipped is the engine with the tools of this run: itself, unless a client has
+	// brought its own. brought says that it has just done so.
+	equipped *Engine
+	brought  bool
+	// suspended is shared with the runs of its sub-agents.
+	suspended *atomic.Bool
+	driver    *driver
 	// observed is what the program has been shown so far.
 	observed []Observation
 }
 
 func (e *Engine) newRun(id string) *Run {
-	r := &Run{engine: e, id: id, events: observerQueue{observer: e.config.Observer}}
+	r := &Run{engine: e, equipped: e, id: id, suspended: new(atomic.Bool), events: observerQueue{observer: e.config.Observer}}
 	r.reset()
 	return r
 }
@@ -137,11 +144,12 @@ func (r *Run) hold(ctx context.Context) (taken bool, err error) {
 }
 
 // takeOver is hold for a caller that is about to decide something. A run found
-// at work has been left by its last holder, which the record must show; and what
-// others have asked for meanwhile comes first.
+// at work has been left by its last holder, which the record must show, unless it
+// has only been waiting for its client; and what others have asked for meanwhile comes
+// first.
 func (r *Run) takeOver(ctx context.Context) error {
 	taken, err := r.hold(ctx)
-	if err == nil && taken && !r.state.Status().Stopped() {
+	if err == nil && taken && !r.state.Status().Stopped() && !r.hasClient() {
 		resumed := bare(event.Resumed)
 		resumed.Caller = r.engine.caller(ctx, "")
 		err = r.record(resumed)
@@ -154,8 +162,17 @@ func (r *Run) takeOver(ctx context.Context) error {
 
 // configure records this engine's setup, unless the run is under it already.
 func (r *Run) configure() error {
-	current, own := r.facts().State.Configured, r.engine.setup
-	if current != nil && (current == r.configured || reflect.DeepEqual(current.Setup, own.Setup) && reflect.DeepEqual(current.Content, own.Content)) {
+	current := r.facts().State.Configured
+	if current != nil && current == r.configured && !r.brought {
+		return nil
+	}
+	if r.hasClient() && !r.brought {
+		if err := r.equip(recordedClient(current)); err != nil {
+			return err
+		}
+	}
+	own := r.equipped.setup
+	if r.brought = false; current != nil && reflect.DeepEqual(current.Setup, own.Setup) && reflect.DeepEqual(current.Content, own.Content) {
 		r.configured = current
 		return nil
 	}
@@ -215,6 +232,7 @@ func (r *Run) commit(ctx context.Context) error {
 	}
 	started := r.facts().State.Started
 	p.Entry.Run, p.Entry.Parent, p.Entry.Status, p.Entry.Started = r.id, started.Run.Parent, string(r.state.Status()), started.Time
+	p.Entry.Background = r.engine.config.Background && r.engine.depth == 0 && !started.Run.Client
 	if err := r.lease.Append(context.WithoutCancel(ctx), *p); err != nil {
 		return fmt.Errorf("run %s: cannot write its record: %w", r.id, err)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/reins/reins/internal/event"
 	"github.com/reins/reins/journal"
+	"github.com/reins/reins/model"
 	"github.com/reins/reins/taskstate"
 )
 
@@ -95,23 +96,31 @@ func (r *Run) take(ctx context.Context, in Input) error {
 		}
 		in.Kind, in.Text = Steer, ""
 	}
-	e, err := r.engine.inputEvent(in, status)
+	if err := r.recordInput(ctx, in, nil); err != nil {
+		return err
+	}
+	if err := r.commit(ctx); err != nil {
+		return err
+	}
+	if status.Stopped() && r.state.Status() == status {
+		return fmt.Errorf("%w: %s", ErrRefused, r.result(r.id).Message)
+	}
+	return nil
+}
+
+func (r *Run) recordInput(ctx context.Context, in Input, images []model.Image) error {
+	e, err := r.engine.inputEvent(in, r.state.Status())
 	if err == nil && e.Type == event.Replied {
 		e.Caller, err = r.engine.caller(ctx, ""), r.configure()
 	}
 	if err == nil {
+		e.Images = images
 		err = r.record(e)
 	}
 	if err != nil {
 		return badInput("run %s: %w", r.id, err)
 	}
-	if err := r.conclude(ctx); err != nil {
-		return err
-	}
-	if e.Type == event.Replied && r.state.Status() == status {
-		return fmt.Errorf("%w: %s", ErrRefused, r.result(r.id).Message)
-	}
-	return nil
+	return r.conclude()
 }
 
 func (e *Engine) inputEvent(in Input, status taskstate.Status) (*event.Event, error) {

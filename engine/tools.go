@@ -22,6 +22,8 @@ type boundTool struct {
 	schema *schema.Schema
 	// agent stands in for Tool in a sub-agent.
 	agent *Engine
+	// client says that a client runs it.
+	client bool
 }
 
 var (
@@ -67,9 +69,9 @@ func (b *boundTool) complete() (err error) {
 func (b *boundTool) definition() event.Tool {
 	s := b.spec
 	return event.Tool{
-		Tool:   model.Tool{Name: s.Name, Description: s.Description, Parameters: s.Parameters},
+		Tool:   model.Tool{Name: s.Name, Description: s.Description, Parameters: s.Parameters, Strict: s.Strict},
 		Effect: string(s.Effect), Labels: append([]string(nil), s.Labels...), Idempotent: s.Idempotent, ShellArgument: s.ShellArgument,
-		Final: s.Final, Agent: b.agent != nil,
+		Final: s.Final, Agent: b.agent != nil, Client: b.client,
 	}
 }
 

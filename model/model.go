@@ -61,6 +61,9 @@ type Request struct {
 	// Schema, if set, is a JSON Schema that the reply's text should match. A
 	// model without structured output ignores it.
 	Schema json.RawMessage
+	// Extra, if set, is a JSON object with further fields for the provider. The
+	// model's own settings win over them.
+	Extra json.RawMessage
 	// MaxBytes and MaxCalls bound the reply as it is read; zero means
 	// [DefaultMaxBytes] and [DefaultMaxCalls]. Past either, Generate fails
 	// with kind [Protocol].
@@ -83,6 +86,8 @@ type Tool struct {
 	Name        string          `json:"name"`
 	Description string          `json:"description,omitempty"`
 	Parameters  json.RawMessage `json:"parameters,omitempty"`
+	// Strict asks the provider to hold the arguments to Parameters.
+	Strict bool `json:"strict,omitempty"`
 }
 
 // Role says who wrote a message.
@@ -104,6 +109,8 @@ type Message struct {
 	Calls []Call `json:"calls,omitempty"`
 	// CallID ties a tool message to its call.
 	CallID string `json:"call_id,omitempty"`
+	// Failed marks a tool message from a client as the call's failure.
+	Failed bool `json:"failed,omitempty"`
 	// Images belong to user messages only.
 	Images []Image `json:"images,omitempty"`
 	// Reasoning and Echo repeat those of the [Reply] that an assistant message
@@ -128,6 +135,8 @@ type Call struct {
 type Image struct {
 	MediaType string `json:"media_type"`
 	Data      []byte `json:"data"`
+	// URL, in place of the two, is for the provider to fetch.
+	URL string `json:"url,omitempty"`
 }
 
 // Reply is what a model answered.

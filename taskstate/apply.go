@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/reins/reins/internal/event"
@@ -113,6 +114,10 @@ func (s *State) effectOf(e *event.Event) (effect, error) {
 		return s.onErrand(event.Audited, s.auditID()), nil
 	case event.Audited:
 		return s.onAudited(e)
+	case event.Imported:
+		return effect{derived: s.position(), apply: s.importNext}, nil
+	case event.ClientSent:
+		return s.onClientSent(e)
 	case event.Finalized:
 		return s.onFinalized(e)
 	case event.Stopped:
@@ -143,7 +148,7 @@ func (s *State) admits(t event.Type, d duty) error {
 		ok = true
 	case t == event.Replied:
 		ok = s.status.Stopped()
-	case t == event.Resumed, t == event.Steered, t == event.Malfunctioned:
+	case t == event.Resumed, t == event.Steered, t == event.Malfunctioned, t == event.ClientSent:
 		ok = !s.status.Stopped()
 	case t == event.ModelFailed:
 		ok = d.event == event.ModelReplied
@@ -181,6 +186,10 @@ func (s *State) onStarted(e *event.Event) (effect, error) {
 	case blank(e.Text):
 		return effect{}, errors.New("the goal is empty")
 	}
+	conversation := slices.Concat(e.Earlier, []model.Message{{Role: model.RoleUser, Text: e.Text, Images: e.Images}}, e.Later)
+	if err := checkPairs(conversation); err != nil {
+		return effect{}, err
+	}
 	return effect{apply: func() {
 		s.facts.Started, s.facts.Counts = e, map[string]int{}
 		s.see(e.Run.Seen)
@@ -188,7 +197,12 @@ func (s *State) onStarted(e *event.Event) (effect, error) {
 		s.attempts = map[model.Purpose]int{}
 		s.calls = callLog{wireIDs: map[string]bool{}, artifacts: map[string]bool{}}
 		s.become(Running)
-		s.beginTurn(e.Text)
+		if s.beginTurn(e.Text); len(conversation) == 1 {
+			s.hear(e.Text, e.Images...)
+			return
+		}
+		s.backlog = conversation
+		s.enter(phaseImport)
 	}}, nil
 }
 
@@ -265,7 +279,7 @@ func (s *State) onSteered(e *event.Event) (effect, error) {
 		if s.compact = s.compact || e.Compact; blank(e.Text) {
 			return
 		}
-		s.hear(e.Text)
+		s.hear(e.Text, e.Images...)
 		s.revoke()
 		if s.out == nil {
 			s.reconsider()

@@ -110,7 +110,8 @@ func (s *State) running() []*call {
 
 // sociable reports whether the call can run beside others like it. A sub-agent
 // cannot, since it shares the run's budget and its one open question.
-func (c *call) sociable() bool { return !c.Changes() && !c.Tool.Agent }
+// A client gets all the calls of a reply at once.
+func (c *call) sociable() bool { return c.Tool.Client || !c.Changes() && !c.Tool.Agent }
 
 // dueInFlight returns what the started calls need: company, if they only read
 // and so does the next; their results; and then a decision on each result.
@@ -188,6 +189,7 @@ func (s *State) onToolOutcome(e *event.Event) (effect, error) {
 	if err != nil {
 		return effect{}, err
 	}
+	derived.Reported = c.Tool.Client && e.Type == event.ToolFinished
 	return effect{derived: derived, apply: func() {
 		if e.Type == event.ToolLost {
 			c.Stage = facts.Lost

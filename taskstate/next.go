@@ -128,6 +128,8 @@ func (s *State) due() duty {
 		return s.ending.due()
 	}
 	switch s.phase {
+	case phaseImport:
+		return duty{event: event.Imported}
 	case phaseGate:
 		return s.dueAtGate()
 	case phaseModel:

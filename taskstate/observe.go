@@ -138,6 +138,9 @@ func (s *State) closeBatch() {
 		}
 	}
 	switch {
+	case s.importing:
+		s.importing = false
+		s.enter(phaseImport)
 	case failed:
 		s.enter(phaseToolError)
 	case final != nil && allWell:

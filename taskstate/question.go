@@ -8,6 +8,7 @@ import (
 
 	"github.com/reins/reins/internal/event"
 	"github.com/reins/reins/internal/facts"
+	"github.com/reins/reins/model"
 )
 
 // ground is what an approval covers: one rule's one reason, at one point.
@@ -159,7 +160,7 @@ func (s *State) takeReplyOfPerson(reply *event.Event, q *question, goingOn bool)
 	s.compact = s.compact || reply.Compact
 	switch reply.Person.Act {
 	case event.Reopen:
-		s.reopen(reply.Text)
+		s.reopen(reply.Text, reply.Images)
 	case event.Approve:
 		if goingOn {
 			s.noteApproval(q, reply, true)
@@ -216,7 +217,7 @@ func (s *State) noteApproval(q *question, reply *event.Event, approved bool) {
 
 // reopen goes on from where the run stopped. With words, the model hears them
 // before anything else is started.
-func (s *State) reopen(words string) {
+func (s *State) reopen(words string, images []model.Image) {
 	if Status(s.stopped.Status) == Cancelled {
 		s.notes = addText(s.notes, textInterrupted)
 	}
@@ -224,12 +225,13 @@ func (s *State) reopen(words string) {
 	case blank(words):
 	case s.phase == phaseDone:
 		s.beginTurn(words)
+		s.hear(words, images...)
 	case s.phase == phaseTools:
-		s.hear(words)
+		s.hear(words, images...)
 		s.shelveChild()
 		s.dropUnstarted(reasonDropped, textAnswered)
 	default:
-		s.hear(words)
+		s.hear(words, images...)
 		if s.phase == phaseModel || s.phase == phaseAnswer || s.phase == phaseReview {
 			s.enter(phaseGate)
 		}

@@ -38,6 +38,7 @@ func Decode(envelope, content []byte) (Event, error) {
 type phase string
 
 const (
+	phaseImport     phase = "import"      // a conversation from before the run is being taken in
 	phaseGate       phase = "before_step" // budget, window and before_step, in that order
 	phaseProgram    phase = "program"
 	phaseCandidates phase = "candidates"
@@ -67,7 +68,11 @@ type State struct {
 	history prompt.History
 	// notes and unread go to the model at its next step: what rules told it,
 	// and what people said.
-	notes, unread []string
+	notes  []string
+	unread []model.Message
+	// backlog is what is left to import, and importing says that the open batch is from it.
+	backlog   []model.Message
+	importing bool
 	// carried is the start of an answer that the model has been asked to finish.
 	carried string
 	// compact says that someone has asked for a summary of the old steps.
@@ -158,7 +163,7 @@ func (s *State) say(role model.Role, text string) {
 	})
 }
 
-// beginTurn starts the work on a goal.
+// beginTurn starts the work on a goal, which the model has yet to hear.
 func (s *State) beginTurn(goal string) {
 	s.facts.Turn++
 	s.facts.Goal, s.facts.Blocker, s.facts.ChildSteps = goal, "", 0
@@ -166,17 +171,18 @@ func (s *State) beginTurn(goal string) {
 	s.spent.turnSpending = turnSpending{windows: 1}
 	s.calls.turnStart = len(s.facts.Observations)
 	s.step = step{}
-	s.history.DropImages()
-	s.hear(goal)
+	if !s.facts.Started.Run.Client { // a client's images are its user's
+		s.history.DropImages()
+	}
 	s.enter(phaseGate)
 }
 
 // hear queues a person's words for the model. They make the next batch a new
 // one, whatever it repeats, and the next answer too. An approval of the next step
 // was given without them, and lapses.
-func (s *State) hear(words string) {
+func (s *State) hear(words string, images ...model.Image) {
 	s.say(model.RoleUser, words)
-	s.unread = append(s.unread, words)
+	s.unread = append(s.unread, model.Message{Role: model.RoleUser, Text: words, Images: images})
 	s.calls.signature, s.facts.IdenticalBatches = "", 0
 	s.forgetRepeats()
 	s.carried, s.facts.Audits, s.approved = "", 0, nil

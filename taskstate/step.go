@@ -110,8 +110,8 @@ func (s *State) beginStep() {
 }
 
 func (s *State) tellUnread() {
-	for _, words := range s.unread {
-		s.history.Add(model.Message{Role: model.RoleUser, Text: words})
+	for _, m := range s.unread {
+		s.history.Add(m)
 	}
 	s.unread = nil
 }
@@ -185,7 +185,7 @@ func (s *State) takeReply(e *event.Event) {
 	case message.Text == "":
 		s.step.reasoningOnly = !blank(e.Reasoning)
 		s.enter(phaseEmptyReply)
-	case truncated:
+	case truncated && !s.facts.Started.Run.Client: // a client has set the limit, and means it
 		s.carry(message)
 		s.enter(phaseGate)
 	default:

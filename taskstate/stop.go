@@ -119,6 +119,6 @@ func (s *State) endTurn(st *stop) {
 		s.history.Add(model.Message{Role: model.RoleAssistant, Text: st.answer})
 		s.say(model.RoleAssistant, st.answer)
 	}
-	s.ending, s.notes = nil, nil
+	s.ending, s.notes, s.backlog = nil, nil, nil
 	s.enter(phaseDone)
 }

@@ -31,6 +31,9 @@ type Spec struct {
 	Description string
 	// Parameters is a JSON Schema for the arguments. Empty means any object.
 	Parameters json.RawMessage
+	// Strict asks the provider to hold the model to Parameters, which must then keep
+	// to the subset of JSON Schema that it takes.
+	Strict bool
 	// Effect defaults to [External].
 	Effect Effect
 	// Labels are free tags for rules to read, such as "private".

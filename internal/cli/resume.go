@@ -74,6 +74,13 @@ shows what has changed.`,
 			} else if run.Result().Status == taskstate.Completed {
 				a.note("the run was completed already; --answer TEXT begins a new turn")
 			}
+			if result := run.Result(); result.Client && !result.Status.Stopped() {
+				a.note("the run goes on when its client asks again")
+				if a.json {
+					return a.printJSON(result)
+				}
+				return nil
+			}
 			return g.drive(ctx, run)
 		}),
 	}

@@ -40,6 +40,8 @@ const (
 	Programmed      Type = "programmed"
 	AuditStarted    Type = "audit_started"
 	Audited         Type = "audited"
+	Imported        Type = "imported"
+	ClientSent      Type = "client_sent"
 	Finalized       Type = "finalized"
 	Stopped         Type = "stopped"
 	Replied         Type = "replied"
@@ -70,6 +72,7 @@ type Envelope struct {
 	Person    *Person    `json:"person,omitempty"`
 	Move      *Move      `json:"move,omitempty"`
 	ChildStop *ChildStop `json:"child_stop,omitempty"`
+	Sent      *Sent      `json:"sent,omitempty"`
 	// Sizes are those of the prompt that a step is sent with.
 	Sizes Sizes `json:"sizes,omitzero"`
 	// How names the way in which the prompt was compacted.
@@ -119,6 +122,8 @@ type Derived struct {
 	// Tool is set only for a configured tool: any other name is content.
 	Tool   string `json:"tool,omitempty"`
 	Effect string `json:"effect,omitempty"`
+	// Reported marks a result that a client has reported, and Reins has not seen come about.
+	Reported bool `json:"reported,omitempty"`
 	// Child is the id of the run that does a sub-agent's call or an audit.
 	Child string `json:"child,omitempty"`
 
@@ -157,6 +162,8 @@ type Run struct {
 	Agent   string            `json:"agent,omitempty"`
 	User    string            `json:"user,omitempty"`
 	Labels  map[string]string `json:"labels,omitempty"`
+	// Client says that a client brings the instructions and runs the tools.
+	Client bool `json:"client,omitempty"`
 	// Caller is the W3C traceparent of the span that the run's trace has joined.
 	Caller string `json:"caller,omitempty"`
 	// Parent is the run that started this one, at its record ParentSeq, and Seen
@@ -218,6 +225,15 @@ const (
 	DropImages    = "drop_images"
 	StrictForm    = "strict_form"
 )
+
+// Sent describes the conversation that a chat client has sent.
+type Sent struct {
+	// Messages is their number, of which the first Kept are as they were last time.
+	Messages int `json:"messages"`
+	Kept     int `json:"kept"`
+	// Rewritten says that it does not follow from the last one and the reply to that.
+	Rewritten bool `json:"rewritten,omitempty"`
+}
 
 // Move is the lasting part of what a program chose.
 type Move struct {
@@ -311,6 +327,15 @@ type Content struct {
 	Instructions string          `json:"instructions,omitempty"`
 	Tools        []Tool          `json:"tools,omitempty"`
 
+	// Earlier and Later are the messages around the goal of a run that begins in the
+	// middle of a conversation.
+	Earlier []model.Message `json:"earlier,omitempty"`
+	Later   []model.Message `json:"later,omitempty"`
+	// Digests stand for a client's messages after those that it has kept, and Ignored
+	// are the messages of a rewritten conversation that it had not sent before.
+	Digests []string        `json:"digests,omitempty"`
+	Ignored []model.Message `json:"ignored,omitempty"`
+
 	Messages []string `json:"messages,omitempty"`
 
 	Reasoning string          `json:"reasoning,omitempty"`
@@ -345,4 +370,6 @@ type Tool struct {
 	Final  bool `json:"final,omitempty"`
 	Agent  bool `json:"agent,omitempty"`
 	Hidden bool `json:"hidden,omitempty"`
+	// Client says that a client runs it.
+	Client bool `json:"client,omitempty"`
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -27,6 +28,20 @@ const (
 func SpanID(run string, seq int64, role string) [8]byte {
 	sum := sha256.Sum256([]byte("reins/span\n" + run + "\n" + strconv.FormatInt(seq, 10) + "\n" + role))
 	return [8]byte(sum[:8])
+}
+
+// ClientCallID returns the id by which a chat client knows a call. It names the run,
+// so that the result finds its way back.
+func ClientCallID(run, call string) string { return "reins_" + run + "_" + call }
+
+var clientCallID = regexp.MustCompile(`^reins_([A-Za-z0-9_-]{1,64})_c[0-9]+$`)
+
+// RunOfCall returns the run that an id from [ClientCallID] names, and else "".
+func RunOfCall(id string) string {
+	if m := clientCallID.FindStringSubmatch(id); m != nil {
+		return m[1]
+	}
+	return ""
 }
 
 // Plain returns s if it looks like an identifier, and else "". What a provider
@@ -70,7 +85,7 @@ func (e *Envelope) Tags() []string {
 		}
 	}
 	for _, v := range e.Verdicts {
-		tags = append(tags, Tag("rule", v.Rule))
+		tags = append(tags, Tag("rule", v.Rule), Tag("verdict", v.Rule+" "+v.Decision+" "+v.Mode))
 	}
 	if e.Rule != "" {
 		tags = append(tags, Tag("rule", e.Rule))

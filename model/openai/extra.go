@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/reins/reins/model"
 )
 
 // object is a JSON object whose fields are the user's to choose.
@@ -36,6 +38,56 @@ func parseExtraBody(data json.RawMessage) (object, error) {
 		}
 	}
 	return extra, nil
+}
+
+// underlay adds the request's extra fields to body, but for those that it has.
+func (m *Model) underlay(req model.Request, body json.RawMessage) (json.RawMessage, error) {
+	extra, err := parseExtraBody(req.Extra)
+	if err != nil || len(extra) == 0 {
+		return body, err
+	}
+	if len(req.Tools) == 0 { // providers reject these without tools
+		delete(extra, "tool_choice")
+		delete(extra, "parallel_tool_calls")
+	}
+	var own object
+	if err := json.Unmarshal(body, &own); err != nil {
+		return nil, err
+	}
+	if m.cfg.MaxTokens > 0 { // it has several names
+		maps.DeleteFunc(extra, func(key string, _ json.RawMessage) bool { return slices.Contains(maxTokenFields, key) })
+	}
+	if m.endpoint.responses {
+		extra.forResponses()
+	}
+	maps.Copy(extra, own)
+	return marshal(extra)
+}
+
+var maxTokenFields = []string{"max_tokens", "max_completion_tokens", "max_output_tokens"}
+
+// forResponses moves the common fields of a chat request to where the Responses API
+// has them.
+func (o object) forResponses() {
+	move := func(from, to, format string) {
+		if value := o[from]; value != nil {
+			delete(o, from)
+			o[to] = fmt.Appendf(nil, format, value)
+		}
+	}
+	move("max_tokens", "max_output_tokens", "%s")
+	move("max_completion_tokens", "max_output_tokens", "%s")
+	move("reasoning_effort", "reasoning", `{"effort":%s}`)
+	// There, what chat nests under the name of the type stands beside the type.
+	for key, nested := range map[string]string{"tool_choice": "function", "response_format": "json_schema"} {
+		var outer, inner object
+		if json.Unmarshal(o[key], &outer) == nil && json.Unmarshal(outer[nested], &inner) == nil {
+			delete(outer, nested)
+			maps.Copy(outer, inner)
+			o[key], _ = marshal(outer) // its parts have just been read as JSON
+		}
+	}
+	move("response_format", "text", `{"format":%s}`)
 }
 
 // mergeInto returns base with o's fields. Unlike a JSON merge patch, it leaves

@@ -57,6 +57,9 @@ func (m *Model) encode(req model.Request) (body json.RawMessage, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if body, err = m.underlay(req, body); err != nil {
+		return nil, err
+	}
 	return m.extra.mergeInto(body)
 }
 
@@ -126,7 +129,7 @@ func encodeParts(msg model.Message) []sdk.ChatMessagePart {
 func encodeTool(t model.Tool) sdk.Tool {
 	return sdk.Tool{
 		Type:     sdk.ToolTypeFunction,
-		Function: &sdk.FunctionDefinition{Name: t.Name, Description: t.Description, Parameters: parametersOf(t)},
+		Function: &sdk.FunctionDefinition{Name: t.Name, Description: t.Description, Parameters: parametersOf(t), Strict: t.Strict},
 	}
 }
 
@@ -140,6 +143,9 @@ func (m *Model) outgoing(c model.Call) model.Call {
 }
 
 func dataURL(img model.Image) string {
+	if img.URL != "" {
+		return img.URL
+	}
 	mediaType := cmp.Or(img.MediaType, http.DetectContentType(img.Data))
 	return "data:" + mediaType + ";base64," + base64.StdEncoding.EncodeToString(img.Data)
 }

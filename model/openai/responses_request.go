@@ -81,7 +81,7 @@ func (m *Model) responsesRequest(req model.Request) responsesRequest {
 	}
 	for _, t := range req.Tools {
 		body.Tools = append(body.Tools, responsesTool{
-			Type: sdk.ToolTypeFunction, Name: t.Name, Description: t.Description, Parameters: parametersOf(t),
+			Type: sdk.ToolTypeFunction, Name: t.Name, Description: t.Description, Parameters: parametersOf(t), Strict: t.Strict,
 		})
 	}
 	if len(req.Schema) > 0 {

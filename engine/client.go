@@ -1,0 +1,130 @@
+package engine
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/journal"
+	"github.com/reins/reins/model"
+	"github.com/reins/reins/tool"
+)
+
+// rememberedClients is for how many sets of tools the compiled schemas are kept.
+const rememberedClients = 128
+
+// Client is a loop elsewhere that runs its own tools. Its instructions and tools
+// replace the engine's, and are kept with the run. It gets all the allowed calls of a
+// reply at once, and its results are marked as reported. Between its requests nobody
+// holds the run, and that is no crash.
+//
+// A chat client's requests go to [Run.Relay]. Any other uses [Run.Next] and
+// [Run.Report].
+type Client struct {
+	Instructions string
+	Tools        []tool.Spec
+	// Messages is the conversation as the client has it, without system messages.
+	// The results in that of a new run pass after_tool before the model sees them.
+	Messages []model.Message
+	// Extra goes to the model as [model.Request.Extra], and is not recorded.
+	Extra json.RawMessage
+}
+
+// clientTool stands in for a tool that a client runs.
+type clientTool struct{ spec tool.Spec }
+
+func (t clientTool) Spec() tool.Spec { return t.spec }
+
+func (clientTool) Run(context.Context, json.RawMessage) (tool.Result, error) {
+	return tool.Result{}, errors.New("only its client can run this tool")
+}
+
+func (r *Run) hasClient() bool { return r.facts().State.Started.Run.Client }
+
+// equip puts the run under a client's instructions and tools, for configure to record.
+func (r *Run) equip(c Client) error {
+	e, err := r.engine.withTools(c.Tools)
+	if err != nil {
+		return inputError{err}
+	}
+	r.equipped, r.brought = new(*e), true
+	r.equipped.setup.Instructions = e.clean(c.Instructions)
+	return nil
+}
+
+func (e *Engine) withTools(specs []tool.Spec) (*Engine, error) {
+	written, err := json.Marshal(specs)
+	if err != nil {
+		return nil, errors.New("the parameters of a tool are not JSON")
+	}
+	key := journal.Hash(sha256.Sum256(written))
+	if known, ok := e.clients.Get(key); ok {
+		return known, nil
+	}
+	c := e.config
+	c.Tools, c.Agents, c.OutputSchema = nil, nil, nil
+	for _, spec := range specs {
+		c.Tools = append(c.Tools, clientTool{spec})
+	}
+	equipped, err := newEngine(c, 0)
+	if err == nil {
+		e.clients.Add(key, equipped)
+	}
+	return equipped, err
+}
+
+// recordedClient returns what a run's client last brought.
+func recordedClient(configured *event.Event) Client {
+	c := Client{Instructions: configured.Instructions}
+	for _, t := range configured.Tools {
+		if t.Client {
+			c.Tools = append(c.Tools, tool.Spec{
+				Name: t.Name, Description: t.Description, Parameters: t.Parameters, Strict: t.Strict, Effect: tool.Effect(t.Effect),
+				Labels: t.Labels, Idempotent: t.Idempotent, Final: t.Final, ShellArgument: t.ShellArgument,
+			})
+		}
+	}
+	return c
+}
+
+// beginWith has a run start from a conversation, if there is one.
+func (e *Engine) beginWith(started *event.Event, conversation []model.Message) error {
+	if len(conversation) == 0 {
+		return nil
+	}
+	for i, m := range conversation {
+		if m.Role == model.RoleTool && len(m.Text) > e.config.Limits.MaxResultBytes {
+			finished := e.toolEvent(outcomeOf(m))
+			conversation = slices.Clone(conversation)
+			conversation[i].Text, conversation[i].Failed = finished.Text, finished.Failed
+		}
+	}
+	for i, m := range slices.Backward(conversation) {
+		if m.Role == model.RoleUser {
+			started.Earlier, started.Text, started.Images, started.Later = conversation[:i], m.Text, m.Images, conversation[i+1:]
+			return nil
+		}
+	}
+	return badInput("the conversation has no message from the user")
+}
+
+func (e *Engine) cleanMessages(messages []model.Message) []model.Message {
+	cleaned := make([]model.Message, len(messages))
+	for i, m := range messages {
+		cleaned[i] = model.Message{Role: m.Role, Text: e.clean(m.Text), Calls: e.cleanCalls(m.Calls), CallID: e.clean(m.CallID), Failed: m.Failed}
+		for _, image := range m.Images {
+			cleaned[i].Images = append(cleaned[i].Images, model.Image{MediaType: e.clean(image.MediaType), Data: image.Data, URL: e.clean(image.URL)})
+		}
+	}
+	return cleaned
+}
+
+func outcomeOf(result model.Message) Outcome {
+	if result.Failed {
+		return Outcome{Err: errors.New(result.Text)}
+	}
+	return Outcome{Result: tool.Result{Text: result.Text, Images: result.Images}}
+}
