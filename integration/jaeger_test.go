@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -111,10 +112,14 @@ func (j *jaeger) trace(t *testing.T, id, want string) trace {
 	return found[0]
 }
 
-// search returns the ids of the traces that have a span with this attribute.
-func (j *jaeger) search(t *testing.T, key, value string) []string {
+// search returns the ids of the traces that have a span with these tags, each KEY=VALUE.
+func (j *jaeger) search(t *testing.T, tags ...string) []string {
 	t.Helper()
-	found, err := j.get("/api/traces?" + url.Values{"service": {"reins"}, "tag": {key + ":" + value}}.Encode())
+	query := url.Values{"service": {"reins"}}
+	for _, tag := range tags {
+		query.Add("tag", strings.Replace(tag, "=", ":", 1))
+	}
+	found, err := j.get("/api/traces?" + query.Encode())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -75,7 +75,7 @@ invoke_agent payments
 					if !slices.ContainsFunc(p.ledger(), func(l ledgerLine) bool { return l.arguments == `{"n":5}` }) {
 						return fmt.Errorf("the fifth payment has not begun: %v", p.ledger())
 					}
-					if batch != "" && len(j.search(t, "reins.reply.kind", "approve")) == 0 {
+					if batch != "" && len(j.search(t, "reins.reply.kind=approve")) == 0 {
 						return fmt.Errorf("the wait of %s has not been sent", paused.RunID)
 					}
 					return nil
@@ -94,7 +94,7 @@ invoke_agent payments
 				stretches[3].expect(t, map[string]string{"reins.run.status": "completed", "reins.run.head": p.state().Head})
 				payments[4].expect(t, map[string]string{"error": "true", "error.type": "interrupted"})
 				for key, value := range map[string]string{"reins.policy.rule": "gate", "error.type": "interrupted", "reins.run.id": paused.RunID} {
-					if diff := cmp.Diff([]string{paused.TraceID}, j.search(t, key, value)); diff != "" {
+					if diff := cmp.Diff([]string{paused.TraceID}, j.search(t, key+"="+value)); diff != "" {
 						t.Errorf("traces with %s=%s (-want +got):\n%s", key, value, diff)
 					}
 				}

@@ -152,10 +152,10 @@ invoke_agent shop
 	chat recorded
 	policy before_tool`)
 
-	if diff := cmp.Diff([]string{aborted.TraceID}, j.search(t, "reins.policy.rule", "gate")); diff != "" {
+	if diff := cmp.Diff([]string{aborted.TraceID}, j.search(t, "reins.policy.rule=gate")); diff != "" {
 		t.Errorf("traces where the rule spoke (-want +got):\n%s", diff)
 	}
-	if found := j.search(t, "gen_ai.agent.name", "shop"); !slices.Contains(found, free.TraceID) {
+	if found := j.search(t, "gen_ai.agent.name=shop"); !slices.Contains(found, free.TraceID) {
 		t.Errorf("traces of the agent = %v, want %s among them", found, free.TraceID)
 	}
 }

@@ -45,6 +45,8 @@ const (
 
 	policyPoint    = attribute.Key("reins.policy.point")
 	policyDecision = attribute.Key("reins.policy.decision")
+	// policyEnforced is on no event, so a search for it finds no observed or outranked verdict.
+	policyEnforced = attribute.Key("reins.policy.enforced")
 	policyRule     = attribute.Key("reins.policy.rule")
 	policyReason   = attribute.Key("reins.policy.reason")
 	policyMode     = attribute.Key("reins.policy.mode")

@@ -77,6 +77,8 @@ func protocol(signal string) (string, error) {
 		return "", nil
 	case exporters != nil && !slices.Contains(exporters, "otlp"):
 		return "", fmt.Errorf("OTEL_%s_EXPORTER is %q; Reins has otlp and none", signal, strings.Join(exporters, ","))
+	case endpoint == "" && exporters != nil:
+		return "", fmt.Errorf("OTEL_%s_EXPORTER is otlp, but %s is not set", signal, name)
 	case endpoint == "":
 		return "", nil
 	}

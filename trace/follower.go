@@ -21,6 +21,7 @@ const (
 	roleAgent = "invoke_agent"
 	// interrupted is the error.type of what a crash or a cancel cut off.
 	interrupted = "interrupted"
+	toolError   = "tool_error"
 )
 
 // follower folds one run's envelopes into spans.
@@ -45,9 +46,9 @@ type follower struct {
 	last   time.Time
 	// unsure holds the spans since the last stop that other processes were to send.
 	unsure []endedSpan
-	// children are the runs that have been given work: since the last stop, or in a
-	// replay ever.
-	children []string
+	// children says of each child run whether its work is done. Outside a replay, those
+	// that were done by the last stop are left out.
+	children map[string]bool
 
 	// root is the run's first span, and parent the one above it, if any.
 	root, parent oteltrace.SpanID
@@ -64,7 +65,7 @@ type endedSpan struct {
 }
 
 func newFollower(t *Tracer, run string) *follower {
-	f := &follower{tracer: t, run: run, chats: map[model.Purpose]*span{}, tools: map[string]*span{}}
+	f := &follower{tracer: t, run: run, chats: map[model.Purpose]*span{}, tools: map[string]*span{}, children: map[string]bool{}}
 	if t.config.CaptureContent && t.spans != nil {
 		f.capture = new(capture)
 	}
@@ -124,6 +125,9 @@ func (f *follower) identify(run *event.Run) {
 }
 
 func (f *follower) take(e *event.Event) {
+	if e.Child != "" && e.Type != event.Stopped {
+		f.children[e.Child] = e.Type == event.ToolFinished || e.Type == event.Audited
+	}
 	switch e.Type {
 	case event.Configured:
 		if e.Setup != nil {
@@ -250,7 +254,7 @@ func (f *follower) stopped(e *event.Event) {
 	}
 	f.endStretch(e.Time)
 	if f.replay == nil {
-		f.children = nil
+		maps.DeleteFunc(f.children, func(_ string, done bool) bool { return done })
 	}
 	if f.unsure = nil; e.Question != "" {
 		f.wait = f.begin("wait_user", "", e, f.root)

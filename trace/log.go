@@ -8,6 +8,13 @@ import (
 	"github.com/reins/reins/taskstate"
 )
 
+type loggedVerdict struct {
+	Rule     string `json:"rule"`
+	Decision string `json:"decision"`
+	Reason   string `json:"reason"`
+	Mode     string `json:"mode"`
+}
+
 // log writes a line from an envelope.
 func (f *follower) log(logger *slog.Logger, e *event.Event) {
 	level := slog.LevelDebug
@@ -22,9 +29,14 @@ func (f *follower) log(logger *slog.Logger, e *event.Event) {
 	if !logger.Enabled(context.Background(), level) {
 		return
 	}
-	kind := e.ErrorKind
+	kind, reply := string(e.ErrorKind), ""
 	if e.Failure != nil {
-		kind = e.Failure.Kind
+		kind = string(e.Failure.Kind)
+	} else if e.Failed && e.Type == event.ToolFinished {
+		kind = toolError
+	}
+	if e.Person != nil {
+		reply = e.Person.Act
 	}
 	attributes := []slog.Attr{
 		slog.String("run_id", f.run), slog.String("trace_id", f.traceID.String()), slog.String("span_id", f.stretch.id.String()),
@@ -32,11 +44,18 @@ func (f *follower) log(logger *slog.Logger, e *event.Event) {
 	}
 	for _, field := range [][2]string{
 		{"status", e.Status}, {"point", e.Point}, {"decision", e.Decision}, {"rule", e.Rule}, {"reason", e.Reason},
-		{"tool", e.Tool}, {"call", e.Call}, {"question", e.Question}, {"error_kind", string(kind)},
+		{"tool", e.Tool}, {"call", e.Call}, {"question", e.Question}, {"reply", reply}, {"error_kind", kind},
 	} {
 		if field[1] != "" {
 			attributes = append(attributes, slog.String(field[0], field[1]))
 		}
+	}
+	if len(e.Verdicts) > 0 {
+		verdicts := make([]loggedVerdict, len(e.Verdicts))
+		for i, v := range e.Verdicts {
+			verdicts[i] = loggedVerdict{v.Rule, v.Decision, v.Reason, v.Mode}
+		}
+		attributes = append(attributes, slog.Any("verdicts", verdicts))
 	}
 	logger.LogAttrs(context.Background(), level, string(e.Type), attributes...)
 }

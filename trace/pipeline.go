@@ -123,7 +123,7 @@ func (p *pipeline) drain(ctx context.Context) error {
 	if failure := p.failure.Load(); failure != nil {
 		err = *failure
 	} else if errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("the collector did not answer in time: %w", err)
+		err = fmt.Errorf("the collector is down or slow: %w", err)
 	}
 	return fmt.Errorf("%d of %d spans were not delivered: %w", missing, queued, cmp.Or(err, errors.New("the queue was full")))
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -82,7 +83,7 @@ func (t *Tracer) replay(run string, records iter.Seq2[journal.Record, error], to
 		return nil, fmt.Errorf("run %s: %w", run, journal.ErrNotFound)
 	}
 	f.interrupt()
-	return f.children, nil
+	return slices.Sorted(maps.Keys(f.children)), nil
 }
 
 // resend queues what a process that died may not have sent: the spans since the last
@@ -96,7 +97,7 @@ func (f *follower) resend() {
 	for _, s := range f.unsure {
 		s.export(t.spans.tracer, f.traceID, s.at)
 	}
-	runs := slices.Clone(f.children)
+	runs := slices.Sorted(maps.Keys(f.children))
 	for i := 0; i < len(runs) && t.config.Runs != nil; i++ {
 		// A child may not have begun, and a failure to read one must not stop the run.
 		below, _ := t.replay(runs[i], t.config.Runs.Read(context.Background(), runs[i], 0), t.spans.tracer, func() error { return nil })

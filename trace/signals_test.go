@@ -104,8 +104,13 @@ func TestMetricsAndLogsHoldNoContent(t *testing.T) {
 	if all := fmt.Sprintf("%+v", collected); strings.Contains(all, result.RunID) || strings.Contains(fmt.Sprintf("%s %+v %s", all, spans.GetSpans(), &logs), marker) {
 		t.Error("a signal holds content, or a metric a run's id")
 	}
-	if line := fmt.Sprintf(`"msg":"stopped","run_id":%q,"trace_id":%q`, result.RunID, result.TraceID); !strings.Contains(logs.String(), line) {
-		t.Errorf("the log lacks %s:\n%s", line, &logs)
+	for _, part := range []string{
+		fmt.Sprintf(`"msg":"stopped","run_id":%q,"trace_id":%q`, result.RunID, result.TraceID), `"tool":"echo","call":"c2","error_kind":"tool_error"`,
+		`"verdicts":[{"rule":"mine","decision":"refuse","reason":"secret","mode":"enforce"}]`,
+	} {
+		if !strings.Contains(logs.String(), part) {
+			t.Errorf("the log lacks %s:\n%s", part, &logs)
+		}
 	}
 }
 

@@ -116,6 +116,7 @@ func TestFromEnv(t *testing.T) {
 		endpoint:                                 "on",
 		endpoint + "OTEL_SDK_DISABLED=TRUE":      "off",
 		endpoint + "OTEL_TRACES_EXPORTER=none":   "off",
+		"OTEL_TRACES_EXPORTER=otlp":              "error",
 		endpoint + "OTEL_TRACES_EXPORTER=zipkin": "error",
 		endpoint + "OTEL_EXPORTER_OTLP_PROTOCOL=grpc":   "on",
 		endpoint + "OTEL_EXPORTER_OTLP_PROTOCOL=thrift": "error",

@@ -2,7 +2,6 @@ package trace
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -98,9 +97,6 @@ func (f *follower) auditStarted(e *event.Event) {
 func (f *follower) beginWork(s *span, e *event.Event) {
 	s.set(childRun.String(e.Child))
 	s.child, f.tools[e.Work] = e.Child != "", s
-	if s.child && !slices.Contains(f.children, e.Child) {
-		f.children = append(f.children, e.Child)
-	}
 }
 
 func (f *follower) toolEnded(e *event.Event) {
@@ -115,7 +111,7 @@ func (f *follower) toolEnded(e *event.Event) {
 	case e.Type == event.ToolLost:
 		s.failure = interrupted
 	case e.Failed:
-		s.failure = "tool_error"
+		s.failure = toolError
 	}
 	if s != nil && f.capture != nil && e.Type == event.ToolFinished {
 		f.capture.judging = append(f.capture.judging, judgedSpan{s, e})
@@ -156,7 +152,7 @@ func (f *follower) decided(e *event.Event) {
 		}
 	}
 	s.set(verdictAttributes(lead)...)
-	s.set(policyPoint.String(e.Point), policyDigest.String(f.setup.Policy), stepNumber.Int(e.Step),
+	s.set(policyEnforced.String(e.Decision), policyPoint.String(e.Point), policyDigest.String(f.setup.Policy), stepNumber.Int(e.Step),
 		callID.String(e.Call), toolName.String(e.Tool))
 	f.end(&s, e.Time.Add(time.Duration(e.TookUS)*time.Microsecond))
 }

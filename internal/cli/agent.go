@@ -98,7 +98,7 @@ func (g *agent) close() {
 	}
 	if g.tracer != nil {
 		if err := shutDown(g.tracer); err != nil {
-			g.warn("%v; check OTEL_EXPORTER_OTLP_ENDPOINT. Spans can be sent later with \"reins trace RUN\"", err)
+			g.warn("%v; check OTEL_EXPORTER_OTLP_ENDPOINT and _PROTOCOL. Spans can be sent later with \"reins trace RUN\"", err)
 		}
 	}
 	if g.store != nil {

@@ -8,14 +8,18 @@ import (
 	"log/slog"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/go-logr/logr/funcr"
 	"github.com/spf13/cobra"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/metric/noop"
 	"go.opentelemetry.io/otel/propagation"
 
+	"github.com/reins/reins/internal/event"
 	"github.com/reins/reins/internal/evidence"
+	"github.com/reins/reins/internal/term"
 	"github.com/reins/reins/journal"
 	"github.com/reins/reins/trace"
 )
@@ -28,10 +32,31 @@ func withCaller(ctx context.Context) context.Context {
 	return propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": os.Getenv("TRACEPARENT")})
 }
 
+// hearSDK turns what the SDK says of its settings into warnings, until stop is called.
+// From then on it is silent: the one warning at exit covers what could not be sent.
+func (a *app) hearSDK() (stop func()) {
+	var mu sync.Mutex
+	said := map[string]bool{}
+	say := func(text string) {
+		mu.Lock()
+		defer mu.Unlock()
+		if said != nil && !said[text] {
+			said[text] = true
+			a.warn("an OTEL_ setting is ignored: %s", text)
+		}
+	}
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { say(err.Error()) }))
+	otel.SetLogger(funcr.New(func(_, text string) { say(text) }, funcr.Options{}))
+	return func() {
+		mu.Lock()
+		defer mu.Unlock()
+		said = nil
+	}
+}
+
 // newTracer always returns a tracer: bad settings for telemetry must not stop a run.
 func (a *app) newTracer(ctx context.Context, c trace.Config) (*trace.Tracer, error) {
-	// The SDK would print each of its own troubles; the one warning at exit covers them.
-	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(error) {}))
+	defer a.hearSDK()()
 	if name := strings.ToLower(cmp.Or(a.logLevel, os.Getenv("OTEL_LOG_LEVEL"))); name != "" && name != "none" {
 		var level slog.Level
 		if err := level.UnmarshalText([]byte(name)); err != nil && a.logLevel != "" {
@@ -70,8 +95,9 @@ sent at the time, with the same ids and times. Erased runs can be sent too.`,
 		ValidArgsFunction: a.completeRun,
 		RunE: action(func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
+			stopHearing := a.hearSDK()
 			tracer, err := trace.FromEnv(ctx, trace.Config{MeterProvider: noop.NewMeterProvider()})
-			if err != nil {
+			if stopHearing(); err != nil {
 				return usageError(err)
 			}
 			defer shutDown(tracer) //nolint:errcheck // Send has reported what was not delivered
@@ -81,8 +107,13 @@ sent at the time, with the same ids and times. Erased runs can be sent too.`,
 			sent := []string{}
 			for _, target := range args {
 				err := a.eachRun(ctx, target, func(run string, records iter.Seq2[journal.Record, error]) error {
-					sent = append(sent, run)
-					return tracer.Send(ctx, run, records)
+					if err := a.sendRun(ctx, tracer, run, records); err != nil {
+						return err
+					}
+					if sent = append(sent, run); a.json {
+						return nil
+					}
+					return a.print("sent " + term.Escape(run) + "\n")
 				})
 				if err != nil {
 					return err
@@ -91,9 +122,29 @@ sent at the time, with the same ids and times. Erased runs can be sent too.`,
 			if a.json {
 				return a.printJSON(map[string][]string{"runs": sent})
 			}
-			return a.print("sent " + strings.Join(sent, "\nsent ") + "\n")
+			return nil
 		}),
 	}
+}
+
+// sendRun warns of a run that has not stopped, since its spans may yet turn out otherwise.
+func (a *app) sendRun(ctx context.Context, tracer *trace.Tracer, run string, records iter.Seq2[journal.Record, error]) error {
+	var last journal.Record
+	err := tracer.Send(ctx, run, func(yield func(journal.Record, error) bool) {
+		for r, err := range records {
+			if last = r; !yield(r, err) {
+				return
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	e, err := event.Decode(last.Envelope, nil)
+	if err == nil && e.Type != event.Stopped && e.Type != event.Erased {
+		a.warn("run %s has not stopped, so its open spans were sent as interrupted", run)
+	}
+	return err
 }
 
 // eachRun visits a stored run or the one in an export, and then its children.

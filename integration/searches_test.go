@@ -1,0 +1,86 @@
+//go:build integration
+
+package integration
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/reins/reins/engine"
+)
+
+// TestDocumentedSearches tries each search of docs/tracing.md among runs of every kind.
+func TestDocumentedSearches(t *testing.T) {
+	j, p := startJaeger(t), newProject(t, os.DirFS("testdata/desk"))
+	p.setenv(j.env("http/protobuf")...)
+	decide := func(decision string) string {
+		return fmt.Sprintf(`--context={"decision": %q, "watched": true}`, decision)
+	}
+	runs := map[string]engine.Result{
+		"plain":    p.result(0, "run", "Go", "--label", "ticket=T-7"),
+		"observed": p.result(0, "run", "Go", `--context={"watched": true}`),
+		"refused":  p.result(0, "run", "Go", decide("refuse")),
+		"blocked":  p.result(5, "run", "Go", decide("blocked")),
+		"denied":   p.result(4, "run", "Go", decide("ask_user")),
+		"broken":   p.result(5, "run", "Go", `--context={"decision": "no_such_decision"}`),
+		"failed":   p.result(0, "run", "Go", "--script", "fail.yaml"),
+		"offline":  p.result(5, "run", "Go", "--script", "offline.yaml"),
+	}
+	p.reins(0, "resume", runs["denied"].RunID, "--deny")
+
+	p.reins(-1, "run", "Go", "--script", "crash.yaml")
+	var latest []engine.Result
+	check(t, json.Unmarshal(p.reins(0, "runs", "--json"), &latest))
+	runs["crashed"] = latest[0]
+	sending := p.start("trace", latest[0].RunID)
+	if sending.expect(0); !strings.Contains(sending.stderr.String(), "has not stopped") {
+		t.Errorf("want a warning about the open spans, got %q", &sending.stderr)
+	}
+
+	want := map[string]string{
+		"reins.run.id=RUN":                                     "plain",
+		"reins.run.label.ticket=T-7":                           "plain",
+		"reins.run.status=blocked":                             "blocked broken offline",
+		"reins.run.rule=refund_limit":                          "blocked broken denied",
+		"reins.policy.rule=refund_limit":                       "blocked broken denied refused",
+		"reins.policy.mode=observe":                            "blocked denied observed refused",
+		"reins.run.status=waiting_user":                        "denied",
+		"reins.reply.kind=deny":                                "denied",
+		"error.type=policy_error":                              "broken",
+		"error.type=tool_error":                                "failed",
+		"error.type=network":                                   "offline",
+		"error.type=interrupted":                               "crashed",
+		"reins.policy.enforced=refuse gen_ai.tool.name=refund": "refused",
+	}
+	page, err := os.ReadFile("../docs/tracing.md")
+	check(t, err)
+	var searches []string
+	for _, row := range regexp.MustCompile("(?m)^\\| [^|]+\\? \\| `([^`]+)`").FindAllSubmatch(page, -1) {
+		searches = append(searches, string(row[1]))
+	}
+	eventually(t, func() error {
+		got := map[string]string{}
+		for _, tags := range searches {
+			traces := j.search(t, strings.Fields(strings.Replace(tags, "RUN", runs["plain"].RunID, 1))...)
+			var names []string
+			for name, r := range runs {
+				if slices.Contains(traces, r.TraceID) {
+					names = append(names, name)
+				}
+			}
+			slices.Sort(names)
+			got[tags] = strings.Join(names, " ")
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			return fmt.Errorf("runs found (-want +got):\n%s", diff)
+		}
+		return nil
+	})
+}

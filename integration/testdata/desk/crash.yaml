@@ -1,0 +1,2 @@
+- {text: MARKER, tool_calls: [{name: crash, arguments: {}}]}
+- text: MARKER

@@ -1,0 +1,2 @@
+- {text: MARKER, tool_calls: [{name: fail, arguments: {}}]}
+- text: MARKER

@@ -1,0 +1,2 @@
+- {text: MARKER, tool_calls: [{name: refund, arguments: {note: MARKER}}]}
+- text: MARKER
