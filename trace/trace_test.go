@@ -7,9 +7,13 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	"testing/synctest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	oteltrace "go.opentelemetry.io/otel/trace"
 
@@ -54,7 +58,7 @@ func tree(spans tracetest.SpanStubs, parent oteltrace.SpanID, indent string) (li
 
 func TestOneTraceAcrossProcesses(t *testing.T) {
 	ctx, spans, store := t.Context(), tracetest.NewInMemoryExporter(), new(journal.Memory)
-	rules := must(policy.Load(policy.Config{Paths: []string{"r.rego"}, FS: fstest.MapFS{"r.rego": {Data: []byte(`package reins.rules.money
+	rules := must(policy.Load(policy.Config{Paths: []string{"r.rego"}, Timeout: time.Minute, FS: fstest.MapFS{"r.rego": {Data: []byte(`package reins.rules.money
 before_tool contains {"decision": "refuse", "reason": "big", "message": input.call.arguments.note} if input.call.index == 0
 before_tool contains {"decision": "ask_user", "reason": "small", "message": input.call.arguments.note}`)}}}))
 	var toolParent string
@@ -105,6 +109,61 @@ before_tool contains {"decision": "ask_user", "reason": "small", "message": inpu
 		}
 		if own := fmt.Sprintf("00-%s-%s-01", paused.TraceID, s.SpanContext.SpanID()); s.Name == "execute_tool pay" && own != toolParent {
 			t.Errorf("the tool got %s, and its span is %s", toolParent, own)
+		}
+	}
+}
+
+func TestRetriesAndWindowsAreEvents(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		spans := tracetest.NewInMemoryExporter()
+		tracer := must(trace.New(trace.Config{Exporter: spans}))
+		drive(t.Context(), must(engine.New(engine.Config{
+			Tracer: tracer, Tools: []tool.Tool{echo}, Limits: engine.Limits{WindowSteps: 1},
+			Model: script.New(script.Script{Replies: []script.Reply{
+				{Err: &model.Error{Kind: model.RateLimit, Status: 429}}, calling("{}"), {Reply: model.Reply{Text: "Done."}},
+			}}),
+		})))
+		must(0, tracer.Shutdown(t.Context()))
+		var got []string
+		for _, s := range spans.GetSpans() {
+			for _, e := range s.Events {
+				if attributes := attribute.NewSet(e.Attributes...); e.Name == "retry" || e.Name == "window" {
+					got = append(got, fmt.Sprint(s.Name, ": ", e.Name, " ", attributes.Encoded(attribute.DefaultEncoder())))
+				}
+			}
+		}
+		want := []string{
+			"chat script: retry error.type=rate_limit,http.response.status_code=429,reins.attempt=1",
+			"invoke_agent: window reins.step=1,reins.window=1",
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("(-want +got):\n%s", diff)
+		}
+	})
+}
+
+func TestWhatACallerDecides(t *testing.T) {
+	const callersTrace = "4bf92f3577b34da6a3ce929d0e0e4736"
+	for _, c := range []struct {
+		flags, propagators string
+		joined, sent       bool
+		passedOn           string
+	}{
+		{flags: "01", joined: true, sent: true, passedOn: "01"},
+		{flags: "00", joined: true, passedOn: "00"},
+		{flags: "00", propagators: "none", sent: true},
+	} {
+		t.Setenv("OTEL_PROPAGATORS", c.propagators)
+		t.Setenv("OTEL_METRICS_EXPORTER", "none")
+		ctx := propagation.TraceContext{}.Extract(t.Context(), propagation.MapCarrier{"traceparent": "00-" + callersTrace + "-00f067aa0ba902b7-" + c.flags})
+		spans := tracetest.NewInMemoryExporter()
+		tracer := must(trace.FromEnv(ctx, trace.Config{Exporter: spans}))
+		run := must(talkative(nil, tracer).Start(ctx, engine.Task{Goal: "g"}))
+		header := must(run.Next(ctx))[0].Request.TraceParent
+		result := must(run.Drive(ctx))
+		must(0, tracer.Shutdown(ctx))
+		if (result.TraceID == callersTrace) != c.joined || (len(spans.GetSpans()) > 0) != c.sent || header[max(0, len(header)-2):] != c.passedOn {
+			t.Errorf("%+v: %d spans in trace %s, and the model got %q", c, len(spans.GetSpans()), result.TraceID, header)
 		}
 	}
 }
