@@ -52,7 +52,7 @@ func (a *app) cancel(ctx context.Context, prefix string, in engine.Input) (engin
 	if err != nil {
 		return engine.Result{}, err
 	}
-	var settings engine.Config
+	settings := engine.Config{Secrets: c.Secrets()}
 	if settings.SigningKey, err = c.SigningKey(); err != nil {
 		return engine.Result{}, usageError(err)
 	}

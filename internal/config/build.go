@@ -57,7 +57,7 @@ func (c *Config) settings() engine.Config {
 			MaxReplyBytes: l.MaxReplyBytes, MaxCalls: l.MaxCalls, MaxResultBytes: l.MaxResultBytes, MaxJSONDepth: l.MaxJSONDepth,
 			ContextTokens: l.ContextTokens, ShownResultBytes: l.ShownResultBytes, MaxDepth: l.MaxDepth,
 		},
-		Secrets: c.secrets(),
+		Secrets: c.Secrets(),
 	}
 }
 

@@ -45,7 +45,8 @@ func (m Model) keyVariable() string {
 	return cmp.Or(m.APIKeyEnv, defaultKeyEnv)
 }
 
-func (c *Config) secrets() []string {
+// Secrets returns the values that must not reach the record.
+func (c *Config) Secrets() []string {
 	var secrets []string
 	for _, name := range c.keyVariables() {
 		secrets = append(secrets, getenv(name))

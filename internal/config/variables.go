@@ -64,7 +64,7 @@ func secretVariables(values map[string]string) []string {
 // engine to mask them.
 func (c *Config) masked(err error) error {
 	text := err.Error()
-	for _, secret := range c.secrets() {
+	for _, secret := range c.Secrets() {
 		if len(secret) >= shortestSecret {
 			text = strings.ReplaceAll(text, secret, "[masked]")
 		}

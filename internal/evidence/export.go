@@ -56,9 +56,10 @@ func Export(ctx context.Context, w io.Writer, store Store, run string) error {
 	out := bufio.NewWriter(w)
 	write := func(l line) error {
 		text, err := jsonvalue.Marshal(l)
-		if err == nil {
-			_, err = out.Write(append(text, '\n'))
+		if err != nil {
+			return errors.New("it is damaged: a part of it is no longer JSON")
 		}
+		_, err = out.Write(append(text, '\n'))
 		return err
 	}
 	if err := write(line{Type: headerLine, Format: event.Format, Run: run}); err != nil {

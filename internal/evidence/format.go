@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/reins/reins/internal/event"
 	"github.com/reins/reins/internal/jsonvalue"
@@ -77,7 +78,9 @@ func readLine(text []byte) (line, error) {
 	if l.Type == headerLine && l.Format > event.Format {
 		return l, fmt.Errorf("it has format %d: %w", l.Format, event.ErrNewerFormat)
 	}
-	if err != nil {
+	if err != nil && errors.Is(json.NewDecoder(bytes.NewReader(text)).Decode(new(json.RawMessage)), io.ErrUnexpectedEOF) {
+		return l, errors.New("it is cut short, or has been spread over several lines")
+	} else if err != nil {
 		return l, fmt.Errorf(`it is not a line as "reins export" writes it: %w`, err)
 	}
 	var proper line

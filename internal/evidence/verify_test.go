@@ -98,6 +98,16 @@ func TestEveryChangeIsCaught(t *testing.T) {
 	t.Logf("%d changes, all caught", tried)
 }
 
+func TestAStoredRecordThatIsNoJSONIsNamed(t *testing.T) {
+	store := new(journal.Memory)
+	lease := must(store.Acquire(t.Context(), "a"))
+	record := journal.Link("a", journal.Head{}, []byte("{}"), []byte("{torn"))
+	must(0, lease.Append(t.Context(), journal.Batch{Entry: journal.Entry{Run: "a"}, Records: []journal.Record{record}}))
+	if report := VerifyStored(t.Context(), store, "a", Expect{}); report.OK || !strings.Contains(report.Summary, "record 1: it is damaged") {
+		t.Errorf("got %s", report.Summary)
+	}
+}
+
 func find(events []*event.Event, match func(*event.Event) bool) int {
 	return slices.IndexFunc(events, match)
 }
