@@ -68,7 +68,7 @@ func (e Eraser) Erase(ctx context.Context, run string) ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("run %s: %w", run, err)
 	}
-	defer lease.Release()
+	defer func() { _ = lease.Release() }() // a lease ends with its process in any case
 	ids, err := e.Plan(ctx, run)
 	// The parent goes last. Its erasure makes it a recent run, so erasing by age
 	// would not come back for children that were left.

@@ -57,7 +57,7 @@ type Failure struct {
 	Why    string `json:"why"`
 }
 
-func (f *Failure) Error() string {
+func (f *Failure) String() string {
 	var where []string
 	if f.Line > 0 {
 		where = append(where, fmt.Sprintf("line %d", f.Line))
@@ -97,7 +97,7 @@ func Verify(ctx context.Context, r io.Reader, expect Expect) Report {
 	}
 	switch r := &v.report; {
 	case r.Failure != nil:
-		r.Summary = r.Failure.Error()
+		r.Summary = r.Failure.String()
 	case r.Erased:
 		r.OK, r.Summary = true, "chain intact, decisions not derivable"
 	default:
@@ -119,7 +119,7 @@ func VerifyStored(ctx context.Context, store Store, run string, expect Expect) R
 	<-done
 	if f := report.Failure; f != nil {
 		f.Line = 0
-		report.Summary = f.Error()
+		report.Summary = f.String()
 	}
 	return report
 }
