@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -61,14 +62,11 @@ shows what has changed.`,
 				return err
 			}
 			defer run.Close()
-			if !run.Result().Status.Stopped() && (reply.approve || reply.deny || reply.supplied) {
-				return &exitError{
-					status: exitUsage, err: fmt.Errorf("run %s has no open question: it is at work, or has crashed", run.ID()),
-					hint: fmt.Sprintf("after a crash, %q takes it up, and asks about a call that was cut off", "reins resume "+run.ID()),
-				}
-			}
 			if in, ok := reply.input(run.Result()); ok {
-				if err := g.send(ctx, run, in); err != nil {
+				if err := g.send(ctx, run, in); errors.Is(err, engine.ErrInput) && !run.Result().Status.Stopped() {
+					hint := fmt.Sprintf("after a crash, %q takes it up, and asks about a call that was cut off", "reins resume "+run.ID())
+					return &exitError{status: exitUsage, err: err, hint: hint}
+				} else if err != nil {
 					return err
 				}
 			} else if run.Result().Status == taskstate.Completed {
