@@ -12,6 +12,7 @@ before_tool contains {"decision": "refuse", "reason": "bags_removed", "message":
 }
 
 before_tool contains {"decision": "refuse", "reason": "wrong_bag_charge", "message": message} if {
+	input.call.name in {"book_reservation", "update_reservation_baggages"}
 	free := _free_each[airline.customer.membership][_trip.cabin] * count(_trip.passengers)
 	due := max([0, input.call.arguments.total_baggages - free])
 	input.call.arguments.nonfree_baggages != due

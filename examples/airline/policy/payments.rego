@@ -18,6 +18,7 @@ before_tool contains {"decision": "refuse", "reason": "certificate_for_change", 
 }
 
 before_tool contains {"decision": "refuse", "reason": "payment_not_on_file", "message": message} if {
+	input.call.name in {"book_reservation", "update_reservation_baggages", "update_reservation_flights"}
 	on_file := airline.customer.payment_methods
 	some id in _ids
 	not on_file[id]

@@ -9,11 +9,8 @@ _verdicts(name, earlier) := verdicts if {
 }
 
 test_refuses_the_third if {
-	_verdicts("read", 2) == {{
-		"decision": "refuse",
-		"reason": "duplicate_call",
-		"message": "You have made this very call before, and nothing has changed since. Use its result, or do something else.",
-	}}
+	message := "You have made this very call before, and nothing has changed since. Use its result, or do something else."
+	_verdicts("read", 2) == {{"decision": "refuse", "reason": "duplicate_call", "message": message}}
 }
 
 test_lets_the_second_and_exempt_tools_run if {
