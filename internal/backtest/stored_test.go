@@ -163,10 +163,10 @@ func TestDamagedExportsAreNamedAndTheRestGoOn(t *testing.T) {
 	}
 	export, log := b.String(), logOf(true, "user answer")
 	for why, damaged := range map[string]string{
-		"cut short":   export[:strings.LastIndex(export, `{"type":"end"`)],
-		"record 1":    strings.Replace(export, "Pay.", "Buy.", 1),
-		"reformatted": strings.ReplaceAll(export, `{"type":`, "{\n  \"type\": "),
-		"not a line":  strings.Replace(export, `"seq":3,`, `"seq":3,"cut`+"\n"+`{"type":"record",`, 1),
+		"cut short":     export[:strings.LastIndex(export, `{"type":"end"`)],
+		"record 1":      strings.Replace(export, "Pay.", "Buy.", 1),
+		"several lines": strings.ReplaceAll(export, `{"type":`, "{\n  \"type\": "),
+		"is cut short":  strings.Replace(export, `"seq":3,`, `"seq":3,"cut`+"\n"+`{"type":"record",`, 1),
 	} {
 		r := test(Plan{Candidate: candidate(config)}, damaged, log, "\ufeff"+strings.ReplaceAll(export, "\n", "\r\n"))
 		if len(r.Malformed) != 1 || r.Malformed[0].Source != "log:1" || !strings.Contains(r.Malformed[0].Error, why) || len(r.Results) != 3 {

@@ -90,8 +90,7 @@ func (f *file) takeExportLine(text []byte, line int) bool {
 	switch kind := lineType(text, f.export != nil || !f.sawRun); {
 	case kind == exportHeader:
 		f.endExport()
-		// A header on one line gets the reader to say that the export was reformatted.
-		f.export, f.exportLine = append(bytes.ReplaceAll(text, []byte("\n"), nil), '\n'), line
+		f.export, f.exportLine = append(text, '\n'), line
 	case f.export != nil && (kind == exportEnd || slices.Contains(exportBody, kind)):
 		if f.export = append(append(f.export, text...), '\n'); kind == exportEnd {
 			f.endExport()
