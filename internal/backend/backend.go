@@ -19,6 +19,9 @@ type Backend interface {
 	// statuses. Its time grows with the counts, not with the store.
 	CountStatuses(ctx context.Context, statuses ...string) (map[string]int, error)
 
+	// CountDue returns how many background runs are at work, held or not.
+	CountDue(ctx context.Context) (int, error)
+
 	// CountTags counts the runs started since a time that have each tag with this
 	// prefix, in periods of the given length from then on. Empty periods are left out.
 	CountTags(ctx context.Context, prefix string, since time.Time, period time.Duration) ([]TagCount, error)

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reins/reins/internal/backtest"
+	"github.com/reins/reins/internal/runfilter"
 	"github.com/reins/reins/internal/term"
 )
 
@@ -26,7 +27,7 @@ type backtestFlags struct {
 	quiet                   bool
 
 	all   bool
-	pick  selection
+	pick  runfilter.Selection
 	limit int
 }
 
@@ -64,12 +65,12 @@ The exit status is 1 if a threshold is missed or a rule cannot be evaluated.`,
 
 	s.BoolVar(&f.all, "all", false, "test the stored runs; any filter below implies it")
 	s.IntVarP(&f.limit, "limit", "n", 0, "only the latest so many stored runs")
-	s.StringVar(&f.pick.status, "status", "", "stored runs with this `status`")
-	s.StringVar(&f.pick.rule, "rule", "", "stored runs in which this `rule` gave a verdict")
-	s.StringVar(&f.pick.decision, "decision", "", "stored runs in which this `decision` was enforced")
-	s.StringVar(&f.pick.user, "user", "", "stored runs for this `user`")
-	s.StringArrayVar(&f.pick.labels, "label", nil, "stored runs with this label, as `name[=value]`; can be repeated")
-	s.StringVar(&f.pick.since, "since", "", "stored runs with a record in this `age`, such as 7d, or since this date")
+	s.StringVar(&f.pick.Status, "status", "", "stored runs with this `status`")
+	s.StringVar(&f.pick.Rule, "rule", "", "stored runs in which this `rule` gave a verdict")
+	s.StringVar(&f.pick.Decision, "decision", "", "stored runs in which this `decision` was enforced")
+	s.StringVar(&f.pick.User, "user", "", "stored runs for this `user`")
+	s.StringArrayVar(&f.pick.Labels, "label", nil, "stored runs with this label, as `name[=value]`; can be repeated")
+	s.StringVar(&f.pick.Since, "since", "", "stored runs with a record in this `age`, such as 7d, or since this date")
 	s.SortFlags = false
 	return cmd
 }

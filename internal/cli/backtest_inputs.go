@@ -130,7 +130,7 @@ func (in *backtestInputs) addFiltered(ctx context.Context, f *backtestFlags) err
 	if f.limit < 0 {
 		return usagef("--limit is negative; leave it out to test every run")
 	}
-	filter, err := f.pick.filter(time.Now())
+	filter, err := f.pick.Filter(time.Now())
 	if err != nil {
 		return usageError(err)
 	}

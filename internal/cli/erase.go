@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reins/reins/internal/evidence"
+	"github.com/reins/reins/internal/runfilter"
 	"github.com/reins/reins/internal/store"
 	"github.com/reins/reins/journal"
 )
@@ -23,7 +24,7 @@ type erasure struct {
 
 func (a *app) eraseCommand() *cobra.Command {
 	var (
-		pick   selection
+		pick   runfilter.Selection
 		by     string
 		result = erasure{Runs: []string{}}
 	)
@@ -75,23 +76,23 @@ Name one run, or pick runs with flags, all of which must match.`,
 		}),
 	}
 	f := cmd.Flags()
-	f.StringVar(&pick.before, "older-than", "", "runs whose last record is older than this `age`, such as 90d, or this date")
-	f.StringVar(&pick.user, "user", "", "runs for this `user`")
-	f.StringArrayVar(&pick.labels, "label", nil, "runs with this label, as `name[=value]`; can be repeated")
+	f.StringVar(&pick.Before, "older-than", "", "runs whose last record is older than this `age`, such as 90d, or this date")
+	f.StringVar(&pick.User, "user", "", "runs for this `user`")
+	f.StringArrayVar(&pick.Labels, "label", nil, "runs with this label, as `name[=value]`; can be repeated")
 	f.BoolVar(&result.DryRun, "dry-run", false, "list the runs, and erase nothing")
 	f.StringVar(&by, "as", "", "your `name`, recorded as unauthenticated (default: your account)")
 	return cmd
 }
 
-func eraseFilter(cmd *cobra.Command, args []string, pick selection) (journal.Filter, error) {
-	if err := pick.checkGiven(cmd); err != nil {
+func eraseFilter(cmd *cobra.Command, args []string, pick runfilter.Selection) (journal.Filter, error) {
+	if err := checkGiven(cmd, pick); err != nil {
 		return journal.Filter{}, err
 	}
 	changed := cmd.Flags().Changed
 	if picked := changed("user") || changed("older-than") || changed("label"); picked == (len(args) > 0) {
 		return journal.Filter{}, errors.New("either name one run, or pick runs with --older-than, --user or --label")
 	}
-	filter, err := pick.filter(time.Now())
+	filter, err := pick.Filter(time.Now())
 	filter.Roots = true
 	return filter, err
 }

@@ -13,13 +13,14 @@ import (
 
 	"github.com/reins/reins/engine"
 	"github.com/reins/reins/internal/clip"
+	"github.com/reins/reins/internal/runfilter"
 	"github.com/reins/reins/journal"
 	"github.com/reins/reins/taskstate"
 )
 
 func (a *app) runsCommand() *cobra.Command {
 	var (
-		pick              selection
+		pick              runfilter.Selection
 		limit             int
 		idsOnly, children bool
 	)
@@ -34,8 +35,8 @@ func (a *app) runsCommand() *cobra.Command {
 			if limit < 0 {
 				return usagef("--limit is negative; leave it out to list every run")
 			}
-			filter, err := pick.filter(time.Now())
-			if err := cmp.Or(pick.checkGiven(cmd), err); err != nil {
+			filter, err := pick.Filter(time.Now())
+			if err := cmp.Or(checkGiven(cmd, pick), err); err != nil {
 				return usageError(err)
 			}
 			filter.Limit, filter.Roots = limit, !children
@@ -54,12 +55,12 @@ func (a *app) runsCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().IntVarP(&limit, "limit", "n", 0, "list at most so many (default: all)")
-	cmd.Flags().StringVar(&pick.status, "status", "", "runs with this `status`, such as waiting_user")
-	cmd.Flags().StringVar(&pick.rule, "rule", "", "runs in which this `rule` gave a verdict")
-	cmd.Flags().StringVar(&pick.decision, "decision", "", "runs in which this `decision` was enforced, such as refuse")
-	cmd.Flags().StringVar(&pick.user, "user", "", "runs for this `user`")
-	cmd.Flags().StringArrayVar(&pick.labels, "label", nil, "runs with this label, as `name[=value]`; can be repeated")
-	cmd.Flags().StringVar(&pick.since, "since", "", "runs with a record in this `age`, such as 7d, or since this date")
+	cmd.Flags().StringVar(&pick.Status, "status", "", "runs with this `status`, such as waiting_user")
+	cmd.Flags().StringVar(&pick.Rule, "rule", "", "runs in which this `rule` gave a verdict")
+	cmd.Flags().StringVar(&pick.Decision, "decision", "", "runs in which this `decision` was enforced, such as refuse")
+	cmd.Flags().StringVar(&pick.User, "user", "", "runs for this `user`")
+	cmd.Flags().StringArrayVar(&pick.Labels, "label", nil, "runs with this label, as `name[=value]`; can be repeated")
+	cmd.Flags().StringVar(&pick.Since, "since", "", "runs with a record in this `age`, such as 7d, or since this date")
 	cmd.Flags().BoolVar(&children, "children", false, "list the runs of sub-agents and audits too")
 	cmd.Flags().BoolVarP(&idsOnly, "quiet", "q", false, "print only the ids")
 	return cmd

@@ -71,6 +71,8 @@ func (t *timeline) show(e engine.Event) {
 		t.heading(e, strings.TrimSpace(fmt.Sprintf("step %d %s", e.Step, e.Text)))
 	case engine.Compacted:
 		t.line(term.Dim, "  compacted the prompt: "+e.Text)
+	case engine.Rewritten:
+		t.line(term.Yellow, "  the client rewrote its history; the run keeps its own")
 	case engine.Audited:
 		t.line(term.Cyan, "  audit "+e.Status+": "+t.short(e.Text))
 	case engine.TextDelta:
@@ -181,6 +183,9 @@ func (t *timeline) about(c *engine.Call) {
 func (t *timeline) callEnded(e engine.Event) {
 	t.about(e.Call)
 	label, style := e.Status, term.Yellow
+	if e.Reported {
+		label += " (reported by the client)"
+	}
 	switch {
 	case e.Withheld:
 		label += ", withheld"

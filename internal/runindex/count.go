@@ -8,6 +8,12 @@ import (
 	"github.com/reins/reins/internal/backend"
 )
 
+// CountDue implements [backend.Backend].
+func (x Index) CountDue(ctx context.Context) (n int, err error) {
+	err = x.Query(ctx, `SELECT count(*) FROM `+x.Runs("runs_due")+` WHERE due`, nil, func(row Row) error { return row.Scan(&n) })
+	return n, err
+}
+
 // CountStatuses implements [backend.Backend].
 func (x Index) CountStatuses(ctx context.Context, statuses ...string) (map[string]int, error) {
 	counts := map[string]int{}

@@ -1,0 +1,124 @@
+package runs
+
+import (
+	"context"
+	"errors"
+
+	"github.com/reins/reins/engine"
+	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/prompt"
+	"github.com/reins/reins/internal/server/auth"
+	"github.com/reins/reins/journal"
+	"github.com/reins/reins/tool"
+)
+
+// admitClient counts a client's request until done is called.
+func (s *Service) admitClient(who auth.Identity) (done func(), err error) {
+	if err := need(who, "running a loop", auth.Run); err != nil {
+		return nil, err
+	}
+	done = func() { s.serving.Add(-1) }
+	if serving := s.serving.Add(1); s.config.MaxRuns > 0 && int(serving) > s.config.MaxRuns {
+		done()
+		return nil, fail(ErrOverloaded, "%d requests are under way, which is all that this server takes; try again shortly", s.config.MaxRuns)
+	}
+	return done, nil
+}
+
+// errForeign marks the id of a run that is someone else's.
+var errForeign = errors.New("someone else's")
+
+// withRun calls fn with a client's own run, and lets go of it afterwards.
+func (s *Service) withRun(ctx context.Context, who auth.Identity, id string, fn func(*engine.Run) error) (err error) {
+	e := s.agent.Load().engine
+	run := s.kept.take(id, e)
+	if run == nil && event.Plain(id) == "" {
+		return notFound(id)
+	} else if run == nil {
+		if run, err = e.Open(ctx, id); errors.Is(err, journal.ErrNotFound) {
+			return notFound(id)
+		} else if err != nil {
+			return err
+		}
+	}
+	switch result := run.Result(); {
+	case result.User != who.Name:
+		return kindError{errors.Join(journal.ErrNotFound, errForeign), notFound(id).Error()}
+	case !result.Client:
+		return fail(ErrConflict, "run %s is driven by the server; start one of your own for this", id)
+	}
+	return s.using(run, e, fn)
+}
+
+func (s *Service) using(run *engine.Run, e *engine.Engine, fn func(*engine.Run) error) error {
+	err := fn(run)
+	if s.letGo(run); err == nil {
+		result := run.Result()
+		// A run's size is about that of its last prompt, which is not known here, and
+		// seldom more than twice the mean.
+		steps := max(result.Steps, 1)
+		s.kept.put(run, e, 2*prompt.Bytes(result.Usage.TotalTokens)/steps+steps<<10)
+	}
+	return err
+}
+
+// ToolSpecs describes the configured tools, for a caller that runs them itself.
+func (s *Service) ToolSpecs() (specs []tool.Spec) {
+	for _, t := range s.config.Engine.Tools {
+		specs = append(specs, t.Spec())
+	}
+	return specs
+}
+
+// Instructions returns the configured ones.
+func (s *Service) Instructions() string { return s.config.Engine.Instructions }
+
+// Next returns the work that is due in a run whose loop is the caller's. What only the
+// engine can do is done here.
+func (s *Service) Next(ctx context.Context, who auth.Identity, id string) (work []engine.Work, result engine.Result, err error) {
+	done, err := s.admitClient(who)
+	if err != nil {
+		return nil, result, err
+	}
+	defer done()
+	err = s.patiently(ctx, id, patience, func() error {
+		return s.withRun(ctx, who, id, func(run *engine.Run) (err error) {
+			work, err = nextForCaller(ctx, run)
+			result = run.Result()
+			return err
+		})
+	})
+	return work, result, err
+}
+
+func nextForCaller(ctx context.Context, run *engine.Run) (theirs []engine.Work, err error) {
+	for len(theirs) == 0 {
+		work, err := run.Next(ctx)
+		if len(work) == 0 {
+			return nil, err
+		}
+		for _, w := range work {
+			if w.Kind != engine.Internal {
+				theirs = append(theirs, w)
+			} else if err := run.Report(context.WithoutCancel(ctx), w.ID, run.Perform(ctx, w)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return theirs, nil
+}
+
+// Report records the outcome of work that Next has handed out.
+func (s *Service) Report(ctx context.Context, who auth.Identity, id, work string, o engine.Outcome) (result engine.Result, err error) {
+	if err := need(who, "running a loop", auth.Run); err != nil {
+		return result, err
+	}
+	err = s.patiently(ctx, id, patience, func() error {
+		return s.withRun(ctx, who, id, func(run *engine.Run) error {
+			err := run.Report(ctx, work, o)
+			result = run.Result()
+			return err
+		})
+	})
+	return result, err
+}

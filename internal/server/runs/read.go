@@ -1,0 +1,186 @@
+package runs
+
+import (
+	"cmp"
+	"context"
+	"crypto/ed25519"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/reins/reins/engine"
+	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/evidence"
+	"github.com/reins/reins/internal/runfilter"
+	"github.com/reins/reins/internal/server/auth"
+	"github.com/reins/reins/journal"
+	"github.com/reins/reins/taskstate"
+)
+
+// The sizes of a page.
+const (
+	DefaultPage = 50
+	MaxPage     = 500
+)
+
+// Query selects a page of runs.
+type Query struct {
+	runfilter.Selection
+	// Children lists the runs of sub-agents and audits too.
+	Children bool
+	// Cursor is the Next of the page before.
+	Cursor string
+	Limit  int
+}
+
+// Page is a part of a list, the latest run first.
+type Page struct {
+	Runs []engine.Result `json:"runs"`
+	// Next is the cursor of the next page, and empty on the last.
+	Next string `json:"next"`
+}
+
+// visible narrows a filter to the runs that someone may see. A sub-agent's run is not
+// for its runner, since the parent's rules may have withheld what it found.
+func visible(who auth.Identity, f journal.Filter) (journal.Filter, error) {
+	if seesAll(who) {
+		return f, nil
+	}
+	f.Roots, f.Tags = true, append(f.Tags, event.Tag("user", who.Name))
+	return f, need(who, "reading runs", auth.Run)
+}
+
+// List returns a page of runs. One that cannot be read has the reason "unreadable".
+func (s *Service) List(ctx context.Context, who auth.Identity, q Query) (Page, error) {
+	f, err := q.Filter(time.Now())
+	if err != nil {
+		return Page{}, fail(engine.ErrInput, "%v", err)
+	}
+	if q.Limit < 0 || q.Limit > MaxPage {
+		return Page{}, fail(engine.ErrInput, "limit must be from 1 to %d", MaxPage)
+	}
+	size := cmp.Or(q.Limit, DefaultPage)
+	if f.Limit, f.Roots = size+1, !q.Children; q.Cursor != "" {
+		started, run, _ := strings.Cut(q.Cursor, "~")
+		micros, err := strconv.ParseInt(started, 10, 64)
+		if err != nil || event.Plain(run) == "" {
+			return Page{}, fail(engine.ErrInput, "the cursor is not the next of an earlier page")
+		}
+		f.After = &journal.Entry{Run: run, Started: time.UnixMicro(micros)}
+	}
+	if f, err = visible(who, f); err != nil {
+		return Page{}, err
+	}
+	entries, err := s.store.List(ctx, f)
+	if err != nil {
+		return Page{}, err
+	}
+	page := Page{Runs: []engine.Result{}}
+	if len(entries) > size {
+		entries = entries[:size]
+		page.Next = fmt.Sprintf("%d~%s", entries[size-1].Started.UnixMicro(), entries[size-1].Run)
+	}
+	for _, e := range entries {
+		r, err := engine.Peek(ctx, s.store, e)
+		if ctx.Err() != nil {
+			return Page{}, ctx.Err()
+		} else if err != nil {
+			s.config.Log.Error("a run cannot be read", "run_id", e.Run, "error", err)
+			r = engine.Result{RunID: e.Run, Started: e.Started, Status: taskstate.Errored, Reason: "unreadable"}
+		}
+		page.Runs = append(page.Runs, r)
+	}
+	return page, nil
+}
+
+// find returns the entry of a run that someone may see.
+func (s *Service) find(ctx context.Context, who auth.Identity, id string) (journal.Entry, error) {
+	f, err := visible(who, journal.Filter{Run: id, Limit: 1})
+	if err != nil {
+		return journal.Entry{}, err
+	}
+	if event.Plain(id) == "" {
+		return journal.Entry{}, notFound(id)
+	}
+	entries, err := s.store.List(ctx, f)
+	if err != nil {
+		return journal.Entry{}, err
+	} else if len(entries) == 0 {
+		return journal.Entry{}, notFound(id)
+	}
+	return entries[0], nil
+}
+
+// Get returns the result of a run.
+func (s *Service) Get(ctx context.Context, who auth.Identity, id string) (engine.Result, error) {
+	entry, err := s.find(ctx, who, id)
+	if err != nil {
+		return engine.Result{}, err
+	}
+	return engine.Peek(ctx, s.store, entry)
+}
+
+// Export writes a run's export, which has withheld results in it. It has written
+// nothing if it fails for want of the role or the run.
+func (s *Service) Export(ctx context.Context, who auth.Identity, id string, w io.Writer) error {
+	if err := need(who, "exporting a run", auth.Audit); err != nil {
+		return err
+	}
+	if _, err := s.find(ctx, who, id); err != nil {
+		return err
+	}
+	return evidence.Export(ctx, w, s.store, id)
+}
+
+// Verify derives a run's decisions again, trusting the server's own signing key.
+func (s *Service) Verify(ctx context.Context, who auth.Identity, id string) (evidence.Report, error) {
+	entry, err := s.find(ctx, who, id)
+	if err != nil {
+		return evidence.Report{}, err
+	}
+	var expect evidence.Expect
+	// A run at work has records that no seal covers yet.
+	if signer := s.config.Engine.SigningKey; signer != nil && taskstate.Status(entry.Status).Stopped() {
+		if key, ok := signer.Public().(ed25519.PublicKey); ok {
+			expect.Keys = append(expect.Keys, key)
+		}
+	}
+	return evidence.VerifyStored(ctx, s.store, id, expect), ctx.Err()
+}
+
+// RuleCount is the number of runs of one period in which a rule gave a decision.
+type RuleCount struct {
+	Rule     string
+	Decision taskstate.Decision
+	Mode     taskstate.Mode
+	// Period counts from 0. A run belongs to the one in which it started.
+	Period int
+	Runs   int
+}
+
+// RuleCounts counts the runs that started since a time, in periods of this length.
+func (s *Service) RuleCounts(ctx context.Context, who auth.Identity, since time.Time, period time.Duration) ([]RuleCount, error) {
+	if err := need(who, "counting verdicts", auth.Audit, auth.Approve, auth.Admin); err != nil {
+		return nil, err
+	}
+	prefix := event.Tag("verdict", "")
+	tags, err := s.backend.CountTags(ctx, prefix, since, period)
+	var counts []RuleCount
+	for _, t := range tags {
+		if parts := strings.Split(strings.TrimPrefix(t.Tag, prefix), " "); len(parts) == 3 {
+			counts = append(counts, RuleCount{parts[0], taskstate.Decision(parts[1]), taskstate.Mode(parts[2]), t.Period, t.Runs})
+		}
+	}
+	return counts, err
+}
+
+// Waiting returns how many runs wait for a person.
+func (s *Service) Waiting(ctx context.Context, who auth.Identity) (int, error) {
+	if err := need(who, "counting questions", auth.Approve, auth.Audit, auth.Admin); err != nil {
+		return 0, err
+	}
+	counts, err := s.backend.CountStatuses(ctx, string(taskstate.WaitingUser))
+	return counts[string(taskstate.WaitingUser)], err
+}

@@ -1,0 +1,169 @@
+package runs
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/reins/reins/engine"
+	"github.com/reins/reins/internal/server/auth"
+	"github.com/reins/reins/journal"
+	"github.com/reins/reins/taskstate"
+)
+
+// patience is how long a request waits for the holder of a run.
+const patience = 3 * time.Second
+
+// Send gives a run an input in someone's name, and returns the run as it is then. The
+// error is engine.ErrRefused if a rule refused the reply, and engine.ErrPosted if a
+// cancel or steer is stored, but the run's holder has yet to take it.
+//
+// From a runner, a Message is a Steer, unless the run has completed.
+func (s *Service) Send(ctx context.Context, who auth.Identity, id string, in engine.Input) (engine.Result, error) {
+	if err := mayAtAll(who, in.Kind); err != nil {
+		return engine.Result{}, err
+	}
+	if _, err := s.find(ctx, who, id); err != nil {
+		return engine.Result{}, err
+	}
+	a := s.agent.Load()
+	run, err := a.engine.Open(ctx, id)
+	if err != nil {
+		return engine.Result{}, err
+	}
+	defer run.Close()
+	before := run.Result()
+	if in.Kind, err = s.admit(who, before, in); err != nil {
+		return before, err
+	}
+	in.By, in.Roles, in.Authenticated = who.Name, who.Roles, true
+	if who.Root {
+		if in.Roles, err = s.everyRole(ctx, a, before); err != nil {
+			return before, err
+		}
+	}
+	err = s.patiently(ctx, id, patience, func() error { return run.Send(ctx, in) })
+	switch {
+	case errors.Is(err, engine.ErrPosted):
+		return s.awaitTaken(ctx, id, before, in.Kind)
+	case errors.Is(err, engine.ErrInput) && run.Result().Head != before.Head:
+		return run.Result(), fail(ErrConflict, "%v", err)
+	}
+	return run.Result(), err
+}
+
+func mayAtAll(who auth.Identity, kind engine.InputKind) error {
+	switch kind {
+	case engine.Cancel:
+		return need(who, "cancelling a run", auth.Run, auth.Approve, auth.Admin)
+	case engine.Steer, engine.Message:
+		return need(who, "sending a message", auth.Run, auth.Approve)
+	}
+	return need(who, "replying to a question or reopening a run", auth.Approve)
+}
+
+// admit returns the kind of input to send, if it is one that fits the run and who sends it.
+func (s *Service) admit(who auth.Identity, r engine.Result, in engine.Input) (engine.InputKind, error) {
+	kind, stopped := in.Kind, r.Status.Stopped()
+	if kind == engine.Message && !stopped {
+		kind = engine.Steer
+	}
+	replies := slices.Contains([]engine.InputKind{engine.Approve, engine.Deny, engine.Answer, engine.Supply}, kind)
+	switch {
+	case !who.Has(auth.Approve) && r.User != who.Name && (kind != engine.Cancel || !who.Has(auth.Admin)):
+		return kind, need(who, "acting on someone else's run", auth.Approve)
+	case kind == engine.Message && r.Status != taskstate.Completed && !who.Has(auth.Approve):
+		return kind, need(who, "reopening a run that is "+string(r.Status), auth.Approve)
+	case replies && in.Question == "":
+		return kind, fail(engine.ErrInput, "name the question that you reply to")
+	case replies && r.Question == nil:
+		return kind, fail(ErrConflict, "run %s is %s and has no open question", r.RunID, r.Status)
+	case replies && r.Question.ID != in.Question:
+		return kind, fail(ErrConflict, "the open question is %s, not %.20q; read it before you reply", r.Question.ID, in.Question)
+	case kind == engine.Steer && stopped, kind == engine.Cancel && stopped && r.Status != taskstate.WaitingUser && r.Status != taskstate.Blocked,
+		r.Status == taskstate.AbortedSafety:
+		return kind, fail(ErrConflict, "run %s has stopped as %s", r.RunID, r.Status)
+	case kind != engine.Cancel:
+		return kind, s.own(r)
+	}
+	return kind, nil
+}
+
+// own returns an error for a run that would go on here with another agent's tools.
+func (s *Service) own(r engine.Result) error {
+	if r.Client || r.Agent == s.Name() {
+		return nil
+	}
+	return fail(ErrConflict, "run %s belongs to the agent %q, and this server runs %q; go on with it under its own config", r.RunID, r.Agent, s.Name())
+}
+
+// everyRole returns the server's roles, and those that the rules ask for in this run.
+func (s *Service) everyRole(ctx context.Context, a *agent, r engine.Result) ([]string, error) {
+	roles := []string{auth.Run, auth.Approve, auth.Audit, auth.Admin}
+	add := func(role string) {
+		if role != "" && !slices.Contains(roles, role) {
+			roles = append(roles, role)
+		}
+	}
+	for _, rule := range a.status.Rules {
+		var settings struct{ Role string }
+		if rule.Name == "four_eyes" && json.Unmarshal(rule.Settings, &settings) == nil {
+			add(settings.Role)
+		}
+	}
+	for id := r.RunID; r.Question != nil && id != ""; {
+		var err error
+		r, err = engine.Replay(ctx, s.store, id, func(e engine.Event) {
+			for _, v := range e.Verdicts {
+				add(v.ApproverRole)
+			}
+		})
+		if err != nil || r.Question == nil {
+			return roles, err
+		}
+		id = r.Question.Child
+	}
+	return roles, nil
+}
+
+// patiently tries fn again while the run is held elsewhere, for at most so long.
+func (s *Service) patiently(ctx context.Context, id string, limit time.Duration, fn func() error) error {
+	err := fn()
+	if !errors.Is(err, journal.ErrBusy) {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	wait, stop := s.changes.watch(id, 50*time.Millisecond)
+	defer stop()
+	for errors.Is(err, journal.ErrBusy) && wait(ctx) == nil {
+		err = fn()
+	}
+	return err
+}
+
+// awaitTaken gives a run's holder a moment to take what was posted to it.
+func (s *Service) awaitTaken(ctx context.Context, id string, before engine.Result, kind engine.InputKind) (engine.Result, error) {
+	waiting, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	wait, stop := s.changes.watch(id, 50*time.Millisecond)
+	defer stop()
+	reader := engine.NewReader(s.store, id, nil)
+	for {
+		requests, err := s.store.Requests(ctx, id)
+		if err != nil {
+			return before, engine.ErrPosted
+		}
+		result, err := reader.Read(ctx)
+		switch {
+		case err != nil:
+			return before, engine.ErrPosted
+		case kind == engine.Cancel && result.Status == taskstate.Cancelled, kind == engine.Steer && len(requests) == 0 && result.Head != before.Head:
+			return result, nil
+		case wait(waiting) != nil:
+			return result, engine.ErrPosted
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package runs
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base32"
+	"errors"
+	"maps"
+	"strings"
+
+	"github.com/reins/reins/engine"
+	"github.com/reins/reins/internal/server/auth"
+	"github.com/reins/reins/journal"
+)
+
+// idFor returns the id of the run that someone starts with an idempotency key.
+func idFor(who auth.Identity, key string) string {
+	sum := sha256.Sum256([]byte("reins/idempotency\n" + who.Name + "\n" + key))
+	return strings.ToLower(base32.StdEncoding.EncodeToString(sum[:10]))
+}
+
+// Start records a run for someone. Without a client it goes to the workers. With the
+// idempotency key of an earlier start, Start returns that run, and created is false.
+func (s *Service) Start(ctx context.Context, who auth.Identity, task engine.Task, key string) (_ engine.Result, created bool, _ error) {
+	if err := need(who, "starting a run", auth.Run); err != nil {
+		return engine.Result{}, false, err
+	}
+	if task.User, task.ID = who.Name, ""; key != "" {
+		task.ID = idFor(who, key)
+		if earlier, err := s.startedAs(ctx, who, task); !errors.Is(err, journal.ErrNotFound) {
+			return earlier, false, err
+		}
+	}
+	if task.Client == nil {
+		starting := s.starting.Add(1)
+		defer s.starting.Add(-1)
+		if err := s.hasRoom(ctx, int(starting)); err != nil {
+			return engine.Result{}, false, err
+		}
+	}
+	var run *engine.Run
+	err := s.patiently(ctx, task.ID, patience, func() (err error) {
+		if run, err = s.agent.Load().engine.Start(ctx, task); errors.Is(err, journal.ErrBusy) {
+			if _, found := s.find(ctx, who, task.ID); found == nil {
+				return engine.ErrExists
+			}
+		}
+		return err
+	})
+	if errors.Is(err, engine.ErrExists) {
+		earlier, err := s.startedAs(ctx, who, task)
+		return earlier, false, err
+	} else if err != nil {
+		return engine.Result{}, false, err
+	}
+	s.letGo(run)
+	return run.Result(), true, nil
+}
+
+// startedAs returns the run with the task's id, if it was started for the same task.
+func (s *Service) startedAs(ctx context.Context, who auth.Identity, task engine.Task) (engine.Result, error) {
+	r, err := s.Get(ctx, who, task.ID)
+	sameGoal := r.Goal == task.Goal || r.Erased || strings.Contains(r.Goal, "[masked]")
+	if err == nil && (!sameGoal || r.User != task.User || !maps.Equal(r.Labels, task.Labels)) {
+		return engine.Result{}, fail(ErrConflict, "this idempotency key has started run %s, with another goal or labels; use a new key for a new task", r.RunID)
+	}
+	return r, err
+}
+
+func (s *Service) hasRoom(ctx context.Context, starting int) error {
+	if s.config.MaxRuns == 0 {
+		return nil
+	}
+	due, err := s.backend.CountDue(ctx)
+	if err == nil && due+starting > s.config.MaxRuns {
+		return fail(ErrOverloaded, "%d runs are at work, which is all that this server takes; try again shortly", s.config.MaxRuns)
+	}
+	return err
+}
+
+// letGo closes a run whose records are safe. A lease that lingers ends by itself.
+func (s *Service) letGo(run *engine.Run) {
+	if err := run.Close(); err != nil {
+		s.config.Log.Warn("a run could not be let go", "run_id", run.ID(), "error", err)
+	}
+}

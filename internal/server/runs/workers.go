@@ -1,0 +1,77 @@
+package runs
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/reins/reins/engine"
+	"github.com/reins/reins/internal/backend"
+	"github.com/reins/reins/journal"
+)
+
+// Work drives runs, so many at a time, until ctx ends. The calls then in flight have
+// the time of drain to finish, and their runs go on elsewhere, or after a restart.
+func (s *Service) Work(ctx context.Context, workers int, drain time.Duration) error {
+	calls, cutOff := context.WithCancel(context.WithoutCancel(ctx))
+	defer cutOff()
+	defer context.AfterFunc(ctx, func() {
+		s.suspendAll()
+		select {
+		case <-time.After(drain):
+			cutOff()
+		case <-calls.Done():
+		}
+	})()
+	return s.backend.Work(ctx, backend.Workers{Max: workers, Log: s.config.Log, Drive: func(id string) error {
+		err := s.drive(ctx, calls, id)
+		if err != nil && !errors.Is(err, journal.ErrBusy) {
+			s.config.Log.Error("a run was interrupted, and will be taken up again", "run_id", id, "error", err)
+		}
+		return err
+	}})
+}
+
+// drive works on a run until it stops or ctx ends. It opens the run anew when the
+// policy has changed.
+func (s *Service) drive(ctx, calls context.Context, id string) error {
+	for ctx.Err() == nil {
+		a := s.agent.Load()
+		run, err := a.engine.Open(calls, id)
+		if errors.Is(err, engine.ErrErased) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if result := run.Result(); result.Status.Stopped() || result.Client {
+			return nil
+		} else if err := s.own(result); err != nil {
+			return err
+		}
+		s.driven.Store(run, nil)
+		if ctx.Err() != nil || s.agent.Load().engine != a.engine { // too late for suspendAll
+			run.Suspend()
+		}
+		result, err := run.Drive(calls)
+		s.driven.Delete(run)
+		if err != nil || result.Status.Stopped() {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Service) suspendAll() {
+	for run := range s.driven.Range {
+		run.(*engine.Run).Suspend()
+	}
+}
+
+// Load returns how many runs this process's workers have, and how many requests of
+// clients it is serving.
+func (s *Service) Load() (driven, serving int) {
+	for range s.driven.Range {
+		driven++
+	}
+	return driven, int(s.serving.Load())
+}
