@@ -96,7 +96,7 @@ func TestPoliciesThatFailAtRunTime(t *testing.T) {
 	}{
 		"conflict":          {source: guard("_x") + "_x := 1 if input.call\n_x := 2 if input.call", want: "policy/r.rego:6: rule data.reins.rules.guard._x produced conflicting values"},
 		"builtin error":     {source: guard("to_number(input.call.name) > 5"), want: "policy/r.rego:3: to_number"},
-		"negated error":     {source: guard("not regex.match(`(`, input.call.name)"), want: "policy/r.rego:3: regex.match"},
+		"negated error":     {source: guard("not regex.match(`(`, input.call.name)"), want: "policy/r.rego:3: regex.match", warns: true},
 		"division by zero":  {source: guard("1 / input.call.index > 5"), want: "policy/r.rego:3: div: divide by zero"},
 		"argument's type":   {source: guard("startswith(input.call.arguments.n, `a`)"), want: "policy/r.rego:3: startswith: operand 1 must be string"},
 		"timeout":           {source: guard("r := numbers.range(1, 3000)\nsome a in r; some b in r; some c in r\na + b + c < 0"), want: "policy/r.rego:2: the decision took more than 200ms"},

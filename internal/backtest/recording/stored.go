@@ -90,7 +90,7 @@ func (f *file) takeExportLine(text []byte, line int) bool {
 	switch kind := lineType(text, f.export != nil || !f.sawRun); {
 	case kind == exportHeader:
 		f.endExport()
-		f.export, f.exportLine = append(text, '\n'), line
+		f.export, f.exportLine = slices.Concat(text, []byte("\n")), line
 	case f.export != nil && (kind == exportEnd || slices.Contains(exportBody, kind)):
 		if f.export = append(append(f.export, text...), '\n'); kind == exportEnd {
 			f.endExport()
