@@ -1,0 +1,116 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/reins/reins/internal/server/runs"
+	"github.com/reins/reins/taskstate"
+)
+
+// colours is how many the style sheet has. The last is shared by all further series.
+const colours = 6
+
+// span is a stretch of time, cut in periods.
+type span struct {
+	Name, Label, Unit string
+	period            time.Duration
+	periods           int
+	// layout names a period, and the axis names every so many.
+	layout string
+	every  int
+}
+
+var spans = []span{
+	{"24h", "24 hours", "hour", time.Hour, 24, "15:04", 4},
+	{"7d", "7 days", "day", 24 * time.Hour, 7, "Jan 2", 1},
+	{"30d", "30 days", "day", 24 * time.Hour, 30, "Jan 2", 6},
+}
+
+// start returns the start of the first period, such that now is in the last.
+func (s span) start(now time.Time) time.Time {
+	return now.UTC().Truncate(s.period).Add(-time.Duration(s.periods-1) * s.period)
+}
+
+// chart is stacked bars in a square of 100, and the same figures for a table.
+type chart struct {
+	Span    span
+	Series  []*series
+	Periods []period
+	Ticks   []int
+	Bars    []bar
+}
+
+// series is one decision of one rule.
+type series struct {
+	Rule     string
+	Decision taskstate.Decision
+	Mode     taskstate.Mode
+	Runs     []int
+	Total    int
+	Colour   int
+}
+
+type period struct {
+	Label  string
+	OnAxis bool
+}
+
+type bar struct {
+	X, Y, Width, Height float64
+	Colour              int
+	Title               string
+}
+
+func newChart(s span, since time.Time, counts []runs.RuleCount) chart {
+	c := chart{Span: s}
+	totals := make([]int, s.periods)
+	for _, n := range counts {
+		if n.Period < 0 || n.Period >= s.periods { // by another server's clock
+			continue
+		}
+		i := slices.IndexFunc(c.Series, func(r *series) bool { return r.Rule == n.Rule && r.Decision == n.Decision && r.Mode == n.Mode })
+		if i < 0 {
+			i, c.Series = len(c.Series), append(c.Series, &series{Rule: n.Rule, Decision: n.Decision, Mode: n.Mode, Runs: make([]int, s.periods)})
+		}
+		c.Series[i].Runs[n.Period] += n.Runs
+		c.Series[i].Total += n.Runs
+		totals[n.Period] += n.Runs
+	}
+	slices.SortFunc(c.Series, func(a, b *series) int {
+		return cmp.Or(b.Total-a.Total, cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Decision, b.Decision), cmp.Compare(a.Mode, b.Mode))
+	})
+	for i, r := range c.Series {
+		r.Colour = min(i, colours-1)
+	}
+	c.Ticks = ticks(slices.Max(totals))
+	unit, slot := 100/float64(c.Ticks[len(c.Ticks)-1]), 100/float64(s.periods)
+	for p := range s.periods {
+		label := since.Add(time.Duration(p) * s.period).Format(s.layout)
+		c.Periods = append(c.Periods, period{label, p%s.every == s.every/2})
+		below := 0
+		for _, r := range c.Series {
+			if n := r.Runs[p]; n > 0 {
+				below += n
+				c.Bars = append(c.Bars, bar{
+					X: (float64(p) + 0.2) * slot, Width: 0.6 * slot, Y: 100 - float64(below)*unit, Height: float64(n) * unit,
+					Colour: r.Colour, Title: fmt.Sprintf("%s: %s, %s, in %s", label, r.Rule, r.Decision, count(n, "run")),
+				})
+			}
+		}
+	}
+	return c
+}
+
+// ticks returns five round numbers from 0 that reach most.
+func ticks(most int) []int {
+	for scale := 1; ; scale *= 10 {
+		for _, step := range []int{scale, 2 * scale, 3 * scale, 5 * scale} {
+			if 4*step >= most {
+				return []int{0, step, 2 * step, 3 * step, 4 * step}
+			}
+		}
+	}
+}

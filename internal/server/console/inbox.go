@@ -1,0 +1,133 @@
+package console
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/reins/reins/engine"
+	"github.com/reins/reins/internal/runfilter"
+	"github.com/reins/reins/internal/server/auth"
+	"github.com/reins/reins/internal/server/runs"
+	"github.com/reins/reins/taskstate"
+)
+
+const (
+	inboxSize = 10
+	// historySize is how many of a run's latest entries come with its question.
+	historySize = 8
+)
+
+type inboxPage struct {
+	Questions []*question
+	// Unreadable are waiting runs whose records cannot be read.
+	Unreadable []string
+	// Replied is the run that was just replied to.
+	Replied       string
+	Next, Changes string
+	Later         bool
+}
+
+// question is all that someone needs in order to reply.
+type question struct {
+	*engine.Question
+	Run   engine.Result
+	Asked time.Time
+	Asks  []ask
+	// History is that of the run which asks, and Earlier counts the entries left out.
+	// Only the inbox shows them.
+	History []*entry
+	Earlier int
+	InInbox bool
+
+	MayReply    bool
+	CSRF, Draft string
+}
+
+// ask is a verdict that asks, with the lines that gave it.
+type ask struct {
+	verdict
+	Lines []sourceLine
+}
+
+func (c *console) waiting(v *visit) (page runs.Page, fingerprint string, err error) {
+	page, err = c.Runs.List(v.Context(), v.who, runs.Query{
+		Selection: runfilter.Selection{Status: string(taskstate.WaitingUser)}, Cursor: v.FormValue("cursor"), Limit: inboxSize,
+	})
+	h := sha256.New()
+	for _, r := range page.Runs {
+		fmt.Fprintln(h, r.RunID, r.Head)
+	}
+	fmt.Fprintln(h, page.Next)
+	return page, fmt.Sprintf("%x", h.Sum(nil)[:8]), err
+}
+
+func (c *console) inbox(v *visit) error {
+	list, fingerprint, err := c.waiting(v)
+	if err != nil {
+		return err
+	}
+	page := inboxPage{Later: v.FormValue("cursor") != ""}
+	if !page.Later {
+		page.Changes = link("/changes", url.Values{"seen": {fingerprint}})
+	}
+	if list.Next != "" {
+		page.Next = link("/", url.Values{"cursor": {list.Next}})
+	}
+	if id := v.FormValue("replied"); id != "" {
+		if r, err := c.Runs.Get(v.Context(), v.who, id); err == nil {
+			page.Replied = r.RunID
+		}
+	}
+	for _, listed := range list.Runs {
+		r, t, err := c.read(v, listed.RunID, false)
+		if err != nil {
+			c.explain(v, err)
+			page.Unreadable = append(page.Unreadable, listed.RunID)
+		} else if q := c.question(v, r, t); q != nil {
+			q.InInbox = true
+			page.Questions = append(page.Questions, q)
+		}
+	}
+	return c.render(v, http.StatusOK, "inbox", page)
+}
+
+// inboxChanges answers 204 while the inbox is as it was seen.
+func (c *console) inboxChanges(v *visit) error {
+	_, fingerprint, err := c.waiting(v)
+	if err == nil && fingerprint == v.FormValue("seen") {
+		v.w.WriteHeader(http.StatusNoContent)
+	}
+	return err
+}
+
+// question returns the run's open question, or nil.
+func (c *console) question(v *visit, r engine.Result, t *timeline) *question {
+	if r.Question == nil || r.Erased {
+		return nil
+	}
+	// A sub-agent's question is replied to in the run that it works for.
+	q := &question{
+		Question: r.Question, Run: r, Asked: t.Asked,
+		MayReply: v.who.Has(auth.Approve) && r.Parent == "", CSRF: c.Auth.FormToken(v.w, v.Request),
+	}
+	asks := t.Asks
+	for asker := r; asker.Question != nil && asker.Question.Child != ""; {
+		child, told, err := c.read(v, asker.Question.Child, false)
+		if asks = nil; err != nil { // a runner is not shown sub-agents
+			break
+		}
+		asker, t, asks = child, told, told.Asks
+	}
+	if len(asks) == 0 {
+		asks = []verdict{{Verdict: taskstate.Verdict{Rule: r.Rule, Decision: taskstate.AskUser, Reason: r.Reason}, Point: q.Point}}
+	}
+	for _, asked := range asks {
+		q.Asks = append(q.Asks, ask{verdict: asked, Lines: c.excerpt(v, asked)})
+	}
+	q.Earlier = max(0, len(t.Entries)-historySize)
+	q.History = t.Entries[q.Earlier:]
+	return q
+}

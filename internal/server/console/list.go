@@ -1,0 +1,86 @@
+package console
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/reins/reins/engine"
+	"github.com/reins/reins/internal/runfilter"
+	"github.com/reins/reins/internal/server/runs"
+	"github.com/reins/reins/taskstate"
+)
+
+const listSize = 25
+
+type listPage struct {
+	Runs                         []engine.Result
+	Status, Decision, Since      menu
+	Rule, User, Label            string
+	Rules                        []string
+	Filtered                     bool
+	Problem, FirstPage, NextPage string
+}
+
+// menu is a select element.
+type menu struct {
+	Name, Label, Chosen string
+	Options             []option
+}
+
+type option struct{ Value, Label string }
+
+// newMenu adds the chosen value if it is not on offer, so that a link's filter shows.
+func newMenu(name, label, chosen string, options []option) menu {
+	if chosen != "" && !slices.ContainsFunc(options, func(o option) bool { return o.Value == chosen }) {
+		options = append(options, option{chosen, chosen})
+	}
+	return menu{name, label, chosen, options}
+}
+
+func (c *console) list(v *visit) error {
+	q := v.URL.Query()
+	get := func(name string) string { return strings.TrimSpace(q.Get(name)) }
+	pick := runfilter.Selection{
+		Status: get("status"), Rule: get("rule"), Decision: get("decision"), User: get("user"), Since: get("since"), Labels: []string{get("label")},
+	}
+	page, status := filters(pick), http.StatusOK
+	if policy, err := c.Runs.Policy(v.who); err == nil {
+		for _, r := range policy.Rules {
+			page.Rules = append(page.Rules, r.Name)
+		}
+	}
+	list, err := c.Runs.List(v.Context(), v.who, runs.Query{Selection: pick, Cursor: get("cursor"), Limit: listSize})
+	if errors.Is(err, engine.ErrInput) {
+		page.Problem, status = sentence(err.Error()), http.StatusBadRequest
+	} else if err != nil {
+		return err
+	}
+	if page.Runs = list.Runs; q.Has("cursor") {
+		q.Del("cursor")
+		page.FirstPage = link("/runs", q)
+	}
+	if list.Next != "" {
+		q.Set("cursor", list.Next)
+		page.NextPage = link("/runs", q)
+	}
+	return c.render(v, status, "runs", page)
+}
+
+func filters(pick runfilter.Selection) listPage {
+	var statuses, decisions []option
+	for _, s := range taskstate.Statuses() {
+		statuses = append(statuses, option{string(s), statusBadge(s).Label})
+	}
+	for _, d := range taskstate.AtBeforeTool.Decisions() {
+		decisions = append(decisions, option{string(d), string(d)})
+	}
+	return listPage{
+		Status:   newMenu("status", "Status", pick.Status, statuses),
+		Decision: newMenu("decision", "Decision", pick.Decision, decisions),
+		Since:    newMenu("since", "Active in", pick.Since, []option{{"1h", "Last hour"}, {"24h", "Last 24 hours"}, {"7d", "Last 7 days"}, {"30d", "Last 30 days"}}),
+		Rule:     pick.Rule, User: pick.User, Label: pick.Labels[0],
+		Filtered: pick.Status+pick.Decision+pick.Since+pick.Rule+pick.User+pick.Labels[0] != "",
+	}
+}

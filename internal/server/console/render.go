@@ -1,0 +1,152 @@
+package console
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"embed"
+	"errors"
+	"fmt"
+	"html/template"
+	"io/fs"
+	"net/http"
+	"path"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/reins/reins/engine"
+	"github.com/reins/reins/internal/clip"
+	"github.com/reins/reins/internal/server/auth"
+	"github.com/reins/reins/internal/server/runs"
+	"github.com/reins/reins/journal"
+)
+
+//go:embed static templates/*
+var files embed.FS
+
+// pages holds each page with the frame and the parts. They are parsed on first
+// use, since most commands of the binary need none.
+var pages = sync.OnceValue(func() map[string]*template.Template {
+	shared := template.Must(template.New("").Funcs(template.FuncMap{
+		"prose": prose, "exact": exact, "hasHidden": hasHidden,
+		"line":   func(limit int, text string) template.HTML { return prose(clip.Line(text, limit)) },
+		"result": resultBadge, "decision": decisionBadge, "mode": modeBadge, "approving": approving, "sentence": sentence,
+		"number": number, "count": count, "ago": ago, "runPath": runPath, "asset": assetPath,
+		"iso": func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+	}).ParseFS(files, "templates/_*.html"))
+	names, _ := fs.Glob(files, "templates/[a-z]*.html") // the pattern is good
+	all := map[string]*template.Template{}
+	for _, name := range names {
+		all[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(template.Must(shared.Clone()).ParseFS(files, name))
+	}
+	return all
+})
+
+// assetVersion changes with any static file, so that browsers can keep them.
+var assetVersion = sync.OnceValue(func() string {
+	h := sha256.New()
+	names, _ := fs.Glob(files, "static/*") // the pattern is good
+	for _, name := range names {
+		data, _ := files.ReadFile(name) // it was just listed
+		h.Write(data)
+	}
+	return fmt.Sprintf("%x", h.Sum(nil)[:6])
+})
+
+func assetPath(name string) string { return "/static/" + name + "?v=" + assetVersion() }
+
+// assetTypes stands in for the system's table, which can be wrong.
+var assetTypes = map[string]string{".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml"}
+
+func (c *console) static(v *visit) error {
+	name := v.PathValue("file")
+	data, err := files.ReadFile("static/" + name)
+	if err != nil {
+		return c.missing(v)
+	}
+	v.w.Header().Set("Content-Type", assetTypes[path.Ext(name)])
+	if v.FormValue("v") == assetVersion() {
+		v.w.Header().Set("Cache-Control", "max-age=31536000, immutable")
+	}
+	http.ServeContent(v.w, v.Request, name, time.Time{}, bytes.NewReader(data))
+	return nil
+}
+
+// frame is what surrounds every page.
+type frame struct {
+	// Section is the entry of the navigation that the page belongs to.
+	Section  string
+	Who      auth.Identity
+	CSRF     string
+	Overseer bool
+	Waiting  int
+	// PolicyBroken says that the latest reload failed, and PolicyError why, for those
+	// who may know.
+	PolicyBroken bool
+	PolicyError  string
+	Page         any
+}
+
+var sections = map[string]string{"inbox": "inbox", "runs": "runs", "run": "runs", "verification": "runs", "source": "runs", "rules": "rules", "rule": "rules"}
+
+func (c *console) render(v *visit, status int, name string, page any) error {
+	f := frame{Section: sections[name], Who: v.who, Overseer: overseer(v.who), Page: page}
+	if v.who.Name != "" || name == "signin" {
+		f.CSRF = c.Auth.FormToken(v.w, v.Request)
+	}
+	f.PolicyBroken = v.who.Name != "" && c.Runs.PolicyBroken()
+	if policy, err := c.Runs.Policy(v.who); err == nil {
+		f.PolicyError = policy.Error
+	}
+	if n, err := c.Runs.Waiting(v.Context(), v.who); err == nil { // a page is of use without it
+		f.Waiting = n
+	}
+	var b bytes.Buffer
+	if err := pages()[name].ExecuteTemplate(&b, "frame", f); err != nil {
+		return err
+	}
+	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	v.w.WriteHeader(status)
+	_, _ = b.WriteTo(v.w) // the browser has gone
+	return nil
+}
+
+// refusal is an error that is worded for a person.
+type refusal struct {
+	status int
+	text   string
+}
+
+func (r refusal) Error() string { return r.text }
+
+// explain returns what a person is told of an error. Of one that is not theirs to
+// mend, only the log has the words.
+func (c *console) explain(v *visit, err error) refusal {
+	if r, ok := errors.AsType[refusal](err); ok {
+		return r
+	}
+	for _, known := range []struct {
+		err    error
+		status int
+	}{
+		{runs.ErrForbidden, http.StatusForbidden}, {engine.ErrRefused, http.StatusForbidden}, {journal.ErrNotFound, http.StatusNotFound},
+		{runs.ErrConflict, http.StatusConflict}, {journal.ErrBusy, http.StatusConflict}, {engine.ErrErased, http.StatusGone},
+		{engine.ErrInput, http.StatusBadRequest}, {runs.ErrOverloaded, http.StatusTooManyRequests},
+		{auth.ErrUnauthenticated, http.StatusUnauthorized}, {auth.ErrIssuer, http.StatusBadGateway},
+	} {
+		if errors.Is(err, known.err) {
+			return refusal{known.status, sentence(strings.TrimPrefix(err.Error(), auth.ErrUnauthenticated.Error()+": "))}
+		}
+	}
+	if v.Context().Err() == nil {
+		c.Log.Error("the console failed", "route", v.Pattern, "run_id", v.PathValue("id"), "error", err)
+	}
+	return refusal{http.StatusInternalServerError, "The server could not do that. Try again; its log says what went wrong."}
+}
+
+func (c *console) fail(v *visit, err error) {
+	r := c.explain(v, err)
+	if err := c.render(v, r.status, "error", struct{ Title, Text string }{http.StatusText(r.status), r.text}); err != nil {
+		http.Error(v.w, r.text, r.status)
+	}
+}

@@ -1,0 +1,208 @@
+package console
+
+import (
+	"context"
+	"errors"
+	"mime"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/reins/reins/engine"
+	"github.com/reins/reins/internal/evidence"
+	"github.com/reins/reins/internal/server/auth"
+	"github.com/reins/reins/taskstate"
+)
+
+const (
+	// timelineSize is how many of its latest entries a run shows unless asked for all.
+	timelineSize = 200
+	// longPoll is short enough for proxies, and for a session's end to be noticed.
+	longPoll = 20 * time.Second
+)
+
+type runPage struct {
+	engine.Result
+	Entries []*entry
+	// Shortened says that entries or text were left out.
+	Shortened bool
+	Earlier   int
+	Children  []string
+	Open      *question
+	May       controls
+
+	Jaeger, Self, Changes string
+	CSRF                  string
+	// Notice says what came of a form, and Draft is its text if it was not taken.
+	Notice badge
+	Draft  string
+}
+
+// controls are what a run's page offers.
+type controls struct{ Steer, Message, Resume, Cancel, Export bool }
+
+func controlsFor(who auth.Identity, r engine.Result) controls {
+	may := controls{Export: who.Has(auth.Audit)}
+	if r.Parent != "" || r.Erased {
+		return may
+	}
+	approver := who.Has(auth.Approve)
+	speaker := approver || who.Has(auth.Run) && r.User == who.Name
+	may.Steer = speaker && !r.Status.Stopped()
+	may.Resume = approver && (r.Status == taskstate.Blocked || r.Status == taskstate.Cancelled || r.Status == taskstate.Errored)
+	may.Message = may.Resume || speaker && r.Status == taskstate.Completed && !r.Client
+	may.Cancel = (speaker || who.Has(auth.Admin)) && (!r.Status.Stopped() || r.Status == taskstate.WaitingUser || r.Status == taskstate.Blocked)
+	return may
+}
+
+// read returns a run as it is now, with its timeline.
+func (c *console) read(v *visit, id string, full bool) (engine.Result, *timeline, error) {
+	follower, err := c.Runs.Follow(v.Context(), v.who, id)
+	if err != nil {
+		return engine.Result{}, nil, err
+	}
+	defer follower.Close()
+	events, r, err := follower.Next(v.Context())
+	if err != nil {
+		return r, nil, errors.Join(errUnreadable, err)
+	}
+	t := &timeline{run: id, full: full, overseer: overseer(v.who)}
+	for _, e := range events {
+		t.add(e.Event)
+	}
+	return r, t, nil
+}
+
+var errUnreadable = errors.New("the run cannot be read")
+
+func (c *console) run(v *visit) error {
+	var notice badge
+	if v.FormValue("posted") != "" {
+		notice = badge{"Your request is stored. The run takes it up when its work in hand is done.", busy}
+	}
+	return c.showRun(v, http.StatusOK, notice, "")
+}
+
+func (c *console) showRun(v *visit, status int, notice badge, draft string) error {
+	id, full := v.PathValue("id"), v.FormValue("full") != ""
+	r, t, err := c.read(v, id, full)
+	if errors.Is(err, errUnreadable) {
+		// Verification says which record is at fault.
+		if report, failed := c.Runs.Verify(v.Context(), v.who, id); failed == nil && !report.OK {
+			return c.render(v, c.explain(v, err).status, "verification", verificationPage{id, report})
+		}
+	}
+	if err != nil {
+		return err
+	}
+	page := runPage{
+		Result: r, Open: c.question(v, r, t), May: controlsFor(v.who, r), Children: t.Children, Notice: notice, Draft: draft,
+		Self: runPath(id), Changes: runPath(id) + "/changes?head=" + url.QueryEscape(r.Head), CSRF: c.Auth.FormToken(v.w, v.Request),
+	}
+	if full {
+		page.Self += "?full=1"
+	} else {
+		page.Earlier = max(0, len(t.Entries)-timelineSize)
+	}
+	page.Entries, page.Shortened = t.Entries[page.Earlier:], t.Clipped || page.Earlier > 0
+	if page.Open != nil {
+		page.Open.Draft, page.Draft = draft, ""
+	}
+	if c.JaegerURL != "" && r.TraceID != "" {
+		page.Jaeger = strings.TrimSuffix(c.JaegerURL, "/") + "/trace/" + url.PathEscape(r.TraceID)
+	}
+	return c.render(v, status, "run", page)
+}
+
+// runChanges waits for the run to leave the head that was seen, and answers 204 if
+// it has not.
+func (c *console) runChanges(v *visit) error {
+	ctx, cancel := context.WithTimeout(v.Context(), longPoll)
+	defer cancel()
+	follower, err := c.Runs.Follow(ctx, v.who, v.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	defer follower.Close()
+	_, r, err := follower.Next(ctx)
+	if err == nil && r.Head == v.FormValue("head") {
+		_, _, err = follower.Next(ctx)
+	}
+	if err != nil && ctx.Err() != nil {
+		v.w.WriteHeader(http.StatusNoContent)
+		return nil
+	}
+	return err
+}
+
+func (c *console) send(v *visit) error {
+	id := v.PathValue("id")
+	in := engine.Input{
+		Kind: engine.InputKind(v.PostFormValue("kind")), Question: v.PostFormValue("question"),
+		Text: strings.TrimSpace(strings.ReplaceAll(v.PostFormValue("text"), "\r\n", "\n")),
+	}
+	switch {
+	case in.Kind == "failure":
+		in.Kind, in.Failed = engine.Supply, true
+	case in.Kind == engine.Resume && in.Text != "":
+		in.Kind = engine.Message
+	}
+	switch _, err := c.Runs.Send(v.Context(), v.who, id, in); {
+	case errors.Is(err, engine.ErrPosted):
+		return v.redirect(runPath(id) + "?posted=1")
+	case errors.Is(err, engine.ErrRefused):
+		// The reply is on the record, and with two approvers needed it counts.
+		r := c.explain(v, err)
+		why := strings.TrimPrefix(err.Error(), engine.ErrRefused.Error()+": ")
+		return c.showRun(v, r.status, badge{"Your reply is recorded, but a rule keeps the run from going on. " + why, warn}, in.Text)
+	case err != nil:
+		r := c.explain(v, err)
+		if r.status < http.StatusInternalServerError {
+			r.text = "Nothing was done. " + r.text
+		}
+		return c.showRun(v, r.status, badge{r.text, bad}, in.Text)
+	case v.PostFormValue("from") == "inbox":
+		return v.redirect(link("/", url.Values{"replied": {id}}))
+	}
+	return v.redirect(runPath(id))
+}
+
+type verificationPage struct {
+	ID string
+	evidence.Report
+}
+
+func (c *console) verification(v *visit) error {
+	report, err := c.Runs.Verify(v.Context(), v.who, v.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	return c.render(v, http.StatusOK, "verification", verificationPage{v.PathValue("id"), report})
+}
+
+func (c *console) export(v *visit) error {
+	d := &download{w: v.w, name: v.PathValue("id") + ".jsonl"}
+	err := c.Runs.Export(v.Context(), v.who, v.PathValue("id"), d)
+	if err != nil && d.begun {
+		c.explain(v, err)
+		panic(http.ErrAbortHandler) // so that the browser does not take half a file for a whole
+	}
+	return err
+}
+
+// download makes a response a file, once there is something to put in it.
+type download struct {
+	w     http.ResponseWriter
+	name  string
+	begun bool
+}
+
+func (d *download) Write(p []byte) (int, error) {
+	if !d.begun {
+		d.begun = true
+		d.w.Header().Set("Content-Type", "application/jsonl")
+		d.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": d.name}))
+	}
+	return d.w.Write(p)
+}

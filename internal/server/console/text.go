@@ -1,0 +1,104 @@
+package console
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"html/template"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// This is the only file that makes HTML outside the templates.
+
+// hidden reports whether r leaves no mark, passes for a space or reorders its
+// neighbours.
+func hidden(r rune) bool {
+	const brailleBlank = '\u2800'
+	if r < utf8.RuneSelf {
+		return r != '\n' && r != '\t' && !unicode.IsPrint(r)
+	}
+	return !unicode.IsPrint(r) || r == brailleBlank || unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
+}
+
+// hiddenInProse spares what ordinary scripts and emoji need.
+func hiddenInProse(r rune) bool {
+	switch r {
+	case '\u200c', '\u200d', '\ufe0e', '\ufe0f':
+		return false
+	}
+	return hidden(r) && !unicode.Is(unicode.Zs, r)
+}
+
+// prose returns text that others wrote, with its hidden characters named.
+func prose(text string) template.HTML {
+	var b strings.Builder
+	reveal(&b, strings.ReplaceAll(text, "\r\n", "\n"), hiddenInProse)
+	return template.HTML(b.String())
+}
+
+func reveal(b *strings.Builder, text string, hidden func(rune) bool) {
+	for {
+		i := strings.IndexFunc(text, hidden)
+		if i < 0 {
+			b.WriteString(template.HTMLEscapeString(strings.ToValidUTF8(text, "\ufffd")))
+			return
+		}
+		r, size := utf8.DecodeRuneInString(text[i:])
+		fmt.Fprintf(b, `%s<mark class="char">U+%04X</mark>`, template.HTMLEscapeString(strings.ToValidUTF8(text[:i], "\ufffd")), r)
+		text = text[i+size:]
+	}
+}
+
+// hasHidden reports whether [exact] marks anything in the value.
+func hasHidden(value json.RawMessage) bool { return bytes.ContainsFunc(value, hidden) }
+
+// exact returns JSON whole and indented. It is never decoded, so numbers, escapes
+// and the order of keys stay as the tool gets them.
+func exact(value json.RawMessage) template.HTML {
+	var b strings.Builder
+	var indented bytes.Buffer
+	if json.Indent(&indented, value, "", "  ") != nil {
+		reveal(&b, string(value), hidden)
+		return template.HTML(b.String())
+	}
+	for rest := indented.String(); rest != ""; {
+		start := strings.IndexByte(rest, '"')
+		if start < 0 {
+			start = len(rest)
+		}
+		reveal(&b, rest[:start], hidden)
+		if rest = rest[start:]; rest != "" {
+			rest = writeString(&b, rest)
+		}
+	}
+	return template.HTML(b.String())
+}
+
+// writeString writes the JSON string that text starts with, and returns the rest.
+// Each is isolated, so that right-to-left letters move nothing outside it, and
+// breaks its line after each \n.
+func writeString(b *strings.Builder, text string) string {
+	var inner strings.Builder
+	from, end := 0, 1
+	for ; text[end] != '"'; end++ {
+		if text[end] != '\\' {
+			continue
+		}
+		if end++; text[end] == 'n' && text[end+1] != '"' {
+			reveal(&inner, text[from:end+1], hidden)
+			inner.WriteString("<br>")
+			from = end + 1
+		}
+	}
+	reveal(&inner, text[from:end+1], hidden)
+	class, rest := "string", text[end+1:]
+	if strings.HasPrefix(rest, ":") {
+		class = "key"
+	} else if from > 0 {
+		class = "string lines"
+	}
+	fmt.Fprintf(b, `<bdi dir="ltr" class="%s">%s</bdi>`, class, inner.String())
+	return rest
+}

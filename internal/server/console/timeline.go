@@ -1,0 +1,267 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reins/reins/engine"
+	"github.com/reins/reins/internal/clip"
+	"github.com/reins/reins/taskstate"
+)
+
+// textLimit is the most of one text that a timeline shows unless asked for all.
+const textLimit = 4 << 10
+
+// timeline groups a run's events for reading.
+type timeline struct {
+	run string
+	// full shortens nothing, and overseer links to sources and sub-agents.
+	full, overseer bool
+
+	Entries []*entry
+	// Clipped says that some text was shortened.
+	Clipped bool
+	// Children are the runs of its sub-agents.
+	Children []string
+	// Asks are the verdicts behind the latest question, and Asked is its time.
+	Asks  []verdict
+	Asked time.Time
+
+	// said is the text of the latest step, and question the id of the latest question.
+	said, question string
+}
+
+// entry is one point on the timeline's rail.
+type entry struct {
+	Index int
+	Time  time.Time
+	Tone  tone
+	// Title is our own words. Detail and Text may be anyone's.
+	Title, Detail, Text string
+	Items               []*item
+}
+
+// item is a call with what was said of it, verdicts about no call, or a note.
+type item struct {
+	Call *engine.Call
+	// Preview is the start of the arguments.
+	Preview  string
+	Verdicts []verdict
+	State    badge
+	Result   string
+	Child    string
+
+	Note string
+	Tone tone
+}
+
+type verdict struct {
+	taskstate.Verdict
+	Point taskstate.Point
+	// run and seq say where it is recorded, and Link leads to its source.
+	run  string
+	seq  int64
+	Link string
+	// Aside says why the verdict was not obeyed, if it was not.
+	Aside string
+}
+
+func (t *timeline) add(e engine.Event) {
+	switch e.Kind {
+	case engine.Started:
+		t.begin(e, plain, "Started").Text = t.short(e.Text)
+	case engine.Configured:
+		t.note(e, plain, e.Text)
+	case engine.Resumed:
+		t.begin(e, warn, "Resumed after an interruption")
+	case engine.StepBegan:
+		t.begin(e, plain, fmt.Sprint("Step ", e.Step)).Detail = e.Text
+	case engine.Retrying:
+		t.note(e, warn, errorText(e)+"; trying again")
+	case engine.StepEnded:
+		t.stepEnded(e)
+	case engine.Compacted:
+		t.note(e, plain, "Compacted the prompt: "+e.Text)
+	case engine.Audited:
+		t.note(e, plain, "Audit "+e.Status+": "+e.Text)
+	case engine.Decided:
+		t.decided(e)
+	case engine.CallStarted:
+		it := t.about(e)
+		if it.State = (badge{"started", busy}); t.overseer && e.Text != "" {
+			if it.Child = e.Text; !slices.Contains(t.Children, e.Text) {
+				t.Children = append(t.Children, e.Text)
+			}
+		}
+	case engine.CallEnded:
+		it := t.about(e)
+		it.State, it.Result = callBadge(e), t.short(e.Text)
+	case engine.Finalizing:
+		t.begin(e, plain, "Writing a closing answer")
+	case engine.Received:
+		t.received(e)
+	case engine.Erased:
+		t.begin(e, bad, "Content erased").Detail = "by " + e.Input.By
+	case engine.Stopped:
+		t.stopped(e)
+	}
+}
+
+func (t *timeline) begin(e engine.Event, tone tone, title string) *entry {
+	en := &entry{Index: len(t.Entries), Time: e.Time, Tone: tone, Title: title}
+	t.Entries = append(t.Entries, en)
+	return en
+}
+
+func (t *timeline) last(e engine.Event) *entry {
+	if len(t.Entries) == 0 {
+		return t.begin(e, plain, "Started")
+	}
+	return t.Entries[len(t.Entries)-1]
+}
+
+func (t *timeline) note(e engine.Event, tone tone, text string) {
+	if en := t.last(e); text != "" {
+		en.Items = append(en.Items, &item{Note: t.short(text), Tone: tone})
+	}
+}
+
+// about returns the latest entry's item for the event's call, or else a new one.
+func (t *timeline) about(e engine.Event) *item {
+	en := t.last(e)
+	if i := slices.IndexFunc(en.Items, func(it *item) bool { return e.Call != nil && it.Call != nil && it.Call.ID == e.Call.ID }); i >= 0 {
+		return en.Items[i]
+	}
+	it := &item{}
+	if e.Call != nil {
+		call := *e.Call
+		if !t.full && len(call.Arguments) > textLimit {
+			call.Arguments = []byte(t.short(string(call.Arguments)))
+		}
+		it.Call, it.Preview = &call, clip.Line(string(call.Arguments), 160)
+	}
+	en.Items = append(en.Items, it)
+	return it
+}
+
+func (t *timeline) short(text string) string {
+	if t.full || len(text) <= textLimit {
+		return text
+	}
+	t.Clipped = true
+	return clip.Middle(text, textLimit)
+}
+
+func (t *timeline) stepEnded(e engine.Event) {
+	en := t.last(e)
+	if !strings.HasPrefix(en.Title, "Step") {
+		en = t.begin(e, plain, fmt.Sprint("Step ", e.Step))
+	}
+	t.said = strings.TrimSpace(e.Text)
+	if en.Text = t.short(t.said); e.Usage.TotalTokens > 0 {
+		en.Detail = count(e.Usage.TotalTokens, "token")
+	}
+	t.note(e, bad, errorText(e))
+}
+
+func errorText(e engine.Event) string {
+	if e.Error == nil {
+		return ""
+	}
+	return e.Error.Error()
+}
+
+func callBadge(e engine.Event) badge {
+	switch {
+	case e.Withheld:
+		return badge{e.Status + ", withheld", warn}
+	case e.Status == "ok":
+		return badge{e.Status, good}
+	case e.Status == "unknown":
+		return badge{e.Status, warn}
+	}
+	return badge{e.Status, bad}
+}
+
+func (t *timeline) decided(e engine.Event) {
+	var shown, asks []verdict
+	explained := e.Reason == ""
+	for _, v := range e.Verdicts {
+		told := verdict{Verdict: v, Point: e.Point, run: t.run, seq: e.Seq}
+		if told.Message = t.short(v.Message); t.overseer && v.Source != "" {
+			told.Link = sourceLink(t.run, e.Seq, v.Source)
+		}
+		enforced := v.Mode == taskstate.Enforce
+		switch {
+		case !enforced:
+			told.Aside = "not obeyed: " + string(v.Mode)
+		case v.Decision != taskstate.Continue && e.Decision == taskstate.Continue:
+			continue // approved, or lifted by reopening
+		case v.Decision != e.Decision && v.Decision != taskstate.Refuse && v.Decision != taskstate.Continue:
+			told.Aside = "overruled by " + string(e.Decision)
+		case v.Decision == taskstate.AskUser:
+			asks = append(asks, told)
+		}
+		explained = explained || enforced && v.Rule == e.Rule && v.Reason == e.Reason
+		shown = append(shown, told)
+	}
+	if !explained {
+		byDefault := verdict{Verdict: taskstate.Verdict{Rule: e.Rule, Decision: e.Decision, Reason: e.Reason}, Point: e.Point}
+		shown, asks = append(shown, byDefault), append(asks, byDefault)
+	}
+	if e.Decision == taskstate.AskUser {
+		t.Asks = asks
+	}
+	if len(shown) > 0 {
+		it := t.about(e)
+		it.Verdicts = append(it.Verdicts, shown...)
+	}
+}
+
+var inputTitles = map[engine.InputKind]string{
+	engine.Approve: "Approval", engine.Deny: "Denial", engine.Answer: "Answer", engine.Supply: "Outcome supplied",
+	engine.Message: "Message", engine.Steer: "Steered", engine.Resume: "Reopened", engine.Cancel: "Asked to cancel",
+}
+
+func (t *timeline) received(e engine.Event) {
+	in := e.Input
+	en := t.begin(e, busy, cmp.Or(inputTitles[in.Kind], string(in.Kind)))
+	en.Text = t.short(in.Text)
+	if in.Question != "" {
+		en.Detail = "to " + in.Question + " "
+	}
+	if in.By != "" {
+		if en.Detail += "by " + in.By; !in.Authenticated {
+			en.Detail += " (unauthenticated)"
+		}
+	}
+}
+
+func (t *timeline) stopped(e engine.Event) {
+	r := e.Result
+	b := resultBadge(*r)
+	en := t.begin(e, b.Tone, b.Label)
+	if r.Reason != string(r.Status) {
+		en.Detail = strings.TrimPrefix(r.Rule+": "+r.Reason, ": ")
+	}
+	if q := r.Question; q != nil {
+		en.Detail = "for a reply to " + q.ID
+		if q.ID != t.question {
+			t.question, t.Asked = q.ID, e.Time
+		}
+		// The verdict above has the question, unless a sub-agent asks or no rule did.
+		if !slices.ContainsFunc(t.Asks, func(v verdict) bool { return v.Message != "" && strings.Contains(q.Text, v.Message) }) {
+			en.Text = t.short(q.Text)
+		}
+		return
+	}
+	if strings.TrimSpace(r.Answer) != t.said {
+		en.Text = t.short(r.Answer)
+	}
+	if !strings.Contains(r.Answer, r.Message) && !r.Partial {
+		t.note(e, b.Tone, r.Message)
+	}
+}

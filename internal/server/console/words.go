@@ -1,0 +1,127 @@
+package console
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/reins/reins/engine"
+	"github.com/reins/reins/taskstate"
+)
+
+// A tone is a class in the style sheet.
+type tone string
+
+const (
+	plain tone = "plain"
+	busy  tone = "busy"
+	good  tone = "good"
+	warn  tone = "warn"
+	bad   tone = "bad"
+)
+
+// badge is a word in a colour.
+type badge struct {
+	Label string
+	Tone  tone
+}
+
+var statusBadges = map[taskstate.Status]badge{
+	taskstate.Running:       {"Running", busy},
+	taskstate.Continuing:    {"Continuing", busy},
+	taskstate.Finalizing:    {"Finalizing", busy},
+	taskstate.Completed:     {"Completed", good},
+	taskstate.WaitingUser:   {"Waiting", warn},
+	taskstate.Blocked:       {"Blocked", bad},
+	taskstate.AbortedSafety: {"Aborted for safety", bad},
+	taskstate.Cancelled:     {"Cancelled", plain},
+	taskstate.Errored:       {"Error", bad},
+}
+
+func statusBadge(s taskstate.Status) badge {
+	if b, ok := statusBadges[s]; ok {
+		return b
+	}
+	return badge{string(s), plain}
+}
+
+func resultBadge(r engine.Result) badge {
+	if r.Status == taskstate.Completed && r.Partial {
+		return badge{"Completed in part", warn}
+	}
+	return statusBadge(r.Status)
+}
+
+func decisionBadge(d taskstate.Decision) badge {
+	switch d {
+	case taskstate.Continue:
+		return badge{string(d), plain}
+	case taskstate.Block, taskstate.Abort, taskstate.Refuse:
+		return badge{string(d), bad}
+	}
+	return badge{string(d), warn}
+}
+
+func modeBadge(m taskstate.Mode) badge {
+	switch m {
+	case taskstate.Enforce:
+		return badge{string(m), good}
+	case taskstate.Observe:
+		return badge{string(m), busy}
+	}
+	return badge{string(m), plain}
+}
+
+// approving says what an approval does at a point.
+func approving(p taskstate.Point) string {
+	switch p {
+	case taskstate.AtBeforeTool:
+		return "Approve lets this call run once, with these arguments. Deny refuses it, and the run goes on. Answer sends your words to the agent, and the call does not run."
+	case taskstate.AtAfterTool:
+		return "This call has run. Approve lets the model see its result; Deny withholds it."
+	case taskstate.AtBeforeAnswer:
+		return "Approve lets the answer out. Deny sends the agent back to work."
+	case taskstate.AtBudget:
+		return "Approve grants this budget once more. Deny stops the run."
+	case taskstate.AtRecovery:
+		return "This call started, and what came of it was lost. Find out first: if it went through, running it again repeats its effect."
+	}
+	return "Approve lets the run go on. Deny stops it."
+}
+
+func number(n int) string {
+	text := strconv.Itoa(n)
+	for i := len(text) - 3; i > 0 && text[i-1] != '-'; i -= 3 {
+		text = text[:i] + "," + text[i:]
+	}
+	return text
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return number(n) + " " + noun
+}
+
+func ago(t time.Time) string {
+	switch d := time.Since(t); {
+	case d < time.Minute:
+		return "just now"
+	case d < time.Hour:
+		return fmt.Sprintf("%d min ago", d/time.Minute)
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%d h ago", d/time.Hour)
+	default:
+		return fmt.Sprintf("%d days ago", d/(24*time.Hour))
+	}
+}
+
+// sentence makes one of an error's text. A first word that may be a name keeps its case.
+func sentence(text string) string {
+	if first, _, _ := strings.Cut(text, " "); first != "" && strings.Trim(first, "abcdefghijklmnopqrstuvwxyz") == "" {
+		text = strings.ToUpper(text[:1]) + text[1:]
+	}
+	return strings.TrimSuffix(text, ".") + "."
+}
