@@ -26,6 +26,7 @@ lint:
 
 integration:
 	REINS_TEST_JAEGER="$$(.ci/tool jaeger)" REINS_TEST_MCP="$$(.ci/npm-tool mcp)" \
+		REINS_TEST_POSTGRES="$${REINS_TEST_POSTGRES:-$$(.ci/postgres)}" \
 		$(GO) test -tags integration -count=1 $(TESTFLAGS) ./integration/...
 
 clean:

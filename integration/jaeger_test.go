@@ -73,7 +73,7 @@ func startJaeger(t *testing.T) *jaeger {
 }
 
 // freeAddresses holds each port until it has them all, so that they differ.
-func freeAddresses(t *testing.T, n int) []string {
+func freeAddresses(t testing.TB, n int) []string {
 	t.Helper()
 	var addresses []string
 	for range n {

@@ -25,7 +25,7 @@ func TestMain(m *testing.M) {
 }
 
 // eventually calls try until it returns nil. The deadline only ends a hang.
-func eventually(t *testing.T, try func() error) {
+func eventually(t testing.TB, try func() error) {
 	t.Helper()
 	deadline := time.Now().Add(time.Minute)
 	for err := try(); err != nil; err = try() {

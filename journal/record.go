@@ -2,8 +2,8 @@
 //
 // A [Record] is opaque here: an envelope that stays for good, and content that
 // can be erased. [Link] adds a record to a chain and [Check] checks one. A
-// [Store] keeps chains; package sqlite has the durable one, and [Memory] serves
-// tests.
+// [Store] keeps chains; packages sqlite and postgres have the durable ones, and
+// [Memory] serves tests.
 //
 // # Format 1
 //

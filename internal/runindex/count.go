@@ -10,7 +10,7 @@ import (
 
 // CountDue implements [backend.Backend].
 func (x Index) CountDue(ctx context.Context) (n int, err error) {
-	err = x.Query(ctx, `SELECT count(*) FROM `+x.Runs("runs_due")+` WHERE due`, nil, func(row Row) error { return row.Scan(&n) })
+	err = x.query(ctx, `SELECT count(*) FROM `+x.runs("runs_due")+` WHERE due`, nil, func(row Row) error { return row.Scan(&n) })
 	return n, err
 }
 
@@ -19,8 +19,8 @@ func (x Index) CountStatuses(ctx context.Context, statuses ...string) (map[strin
 	counts := map[string]int{}
 	for _, status := range statuses {
 		var n int
-		err := x.Query(ctx, "SELECT count(*) FROM "+x.Runs("runs_by_status")+" WHERE status = $1 AND parent = ''",
-			[]any{x.Text(status)}, func(row Row) error { return row.Scan(&n) })
+		err := x.query(ctx, "SELECT count(*) FROM "+x.runs("runs_by_status")+" WHERE status = $1 AND parent = ''",
+			[]any{x.text(status)}, func(row Row) error { return row.Scan(&n) })
 		if err != nil {
 			return nil, err
 		}
@@ -49,8 +49,8 @@ func (x Index) CountTags(ctx context.Context, prefix string, since time.Time, pe
 	if period < time.Microsecond {
 		return nil, errors.New("the period to count in has no length")
 	}
-	args := []any{x.Text(prefix), x.Text(PrefixEnd(prefix)), since.UnixMicro(), period.Microseconds()}
-	err = x.Query(ctx, countTags, args, func(row Row) error {
+	args := []any{x.tag(prefix), x.tag(PrefixEnd(prefix)), since.UnixMicro(), period.Microseconds()}
+	err = x.query(ctx, countTags, args, func(row Row) error {
 		var tag []byte
 		var c backend.TagCount
 		err := row.Scan(&tag, &c.Period, &c.Runs)

@@ -68,17 +68,17 @@ func (x Index) choose(ctx context.Context, s *search) error {
 	var probes []string
 	rest := " AND started >= " + args.add(s.from) + " AND started <= " + args.add(s.to) + " ORDER BY started DESC LIMIT 1 OFFSET " + strconv.Itoa(sample) + ")"
 	for _, tag := range s.Tags {
-		probes = append(probes, "(SELECT started FROM tags WHERE tag = "+args.add(x.Tag(tag))+rest)
+		probes = append(probes, "(SELECT started FROM tags WHERE tag = "+args.add(x.tag(tag))+rest)
 	}
 	if s.Status != "" {
-		probes = append(probes, "(SELECT started FROM "+x.Runs("runs_by_status")+" WHERE status = "+args.add(x.Text(s.Status))+rest)
+		probes = append(probes, "(SELECT started FROM "+x.runs("runs_by_status")+" WHERE status = "+args.add(x.text(s.Status))+rest)
 	}
 	// The sparsest reaches furthest back, or runs out.
 	reach, dest := make([]int64, len(probes)), make([]any, len(probes))
 	for i := range probes {
 		probes[i], dest[i] = "coalesce("+probes[i]+", -9223372036854775807)", &reach[i]
 	}
-	if err := x.Query(ctx, "SELECT "+strings.Join(probes, ", "), args, func(row Row) error { return row.Scan(dest...) }); err != nil {
+	if err := x.query(ctx, "SELECT "+strings.Join(probes, ", "), args, func(row Row) error { return row.Scan(dest...) }); err != nil {
 		return err
 	}
 	for i := range reach {
@@ -94,7 +94,7 @@ func (x Index) choose(ctx context.Context, s *search) error {
 
 func (x Index) walk(ctx context.Context, s search) (entries []journal.Entry, err error) {
 	sql, args := x.statement(s)
-	err = x.Query(ctx, sql, args, func(row Row) error {
+	err = x.query(ctx, sql, args, func(row Row) error {
 		e, err := scanEntry(row)
 		entries = append(entries, e)
 		return err
@@ -104,9 +104,9 @@ func (x Index) walk(ctx context.Context, s search) (entries []journal.Entry, err
 
 func (x Index) statement(s search) (string, []any) {
 	var args arguments
-	tables, started, key := x.Tags, "t.started", "t.run"
+	tables, started, key := x.tags, "t.started", "t.run"
 	if s.index != "" {
-		tables, started, key = x.Runs(s.index), "r.started", "r.key"
+		tables, started, key = x.runs(s.index), "r.started", "r.key"
 	}
 	conditions := []string{started + " >= " + args.add(s.from), started + " <= " + args.add(s.to)}
 	where := func(set bool, condition string, values ...any) {
@@ -117,23 +117,23 @@ func (x Index) statement(s search) (string, []any) {
 			conditions = append(conditions, condition)
 		}
 	}
-	where(s.Run != "", "r.id = ?", x.Text(s.Run))
-	where(s.Prefix != "", "r.id >= ? AND r.id < ?", x.Text(s.Prefix), x.Text(PrefixEnd(s.Prefix)))
-	where(s.Status != "", "r.status = ?", x.Text(s.Status))
+	where(s.Run != "", "r.id = ?", x.text(s.Run))
+	where(s.Prefix != "", "r.id >= ? AND r.id < ?", x.text(s.Prefix), x.text(PrefixEnd(s.Prefix)))
+	where(s.Status != "", "r.status = ?", x.text(s.Status))
 	where(s.Roots, "r.parent = ''")
 	where(!s.Since.IsZero(), "r.updated >= ?", s.Since.UnixMicro())
 	where(!s.Before.IsZero(), "r.updated < ?", s.Before.UnixMicro())
 	where(s.index == "runs_revisited", "r.revisited <> 0 AND r.revisited >= ?", s.Since.Truncate(time.Hour).UnixMicro())
 	if s.After != nil {
-		where(true, "("+started+" < ? OR r.id < ?)", s.After.Started.UnixMicro(), x.Text(s.After.Run))
+		where(true, "("+started+" < ? OR r.id < ?)", s.After.Started.UnixMicro(), x.text(s.After.Run))
 	}
 	for i, tag := range s.Tags {
 		if s.index == "" && i == s.tag {
-			where(true, "t.tag = ?", x.Tag(tag))
+			where(true, "t.tag = ?", x.tag(tag))
 			continue
 		}
 		// Unlike EXISTS, this is never turned into a join with an order of its own.
-		where(true, "(SELECT 1 FROM tags o WHERE o.tag = ? AND o.started = "+started+" AND o.run = "+key+") IS NOT NULL", x.Tag(tag))
+		where(true, "(SELECT 1 FROM tags o WHERE o.tag = ? AND o.started = "+started+" AND o.run = "+key+") IS NOT NULL", x.tag(tag))
 	}
 	sql := "SELECT r.id, r.parent, r.status, r.started, r.updated, r.background, r.seq FROM " + tables +
 		" WHERE " + strings.Join(conditions, " AND ") + " ORDER BY " + started + " DESC, r.id DESC"

@@ -15,15 +15,17 @@ import (
 
 // Index reads a store's index.
 type Index struct {
-	// Query runs a query, and calls row for each row of the result.
-	Query func(ctx context.Context, sql string, args []any, row func(Row) error) error
-	// Runs returns the table runs, named r, to be read through the given index.
-	Runs func(index string) string
-	// Tags returns the tables tags and runs, named t and r, joined in that order.
-	Tags string
-	// Text turns an id, a status or a prefix into an argument, and Tag a whole tag.
-	Text, Tag func(string) any
+	query Query
+	// runs returns the table runs, named r, to be read through the given index.
+	runs func(index string) string
+	// tags is the tables tags and runs, named t and r, joined in that order.
+	tags string
+	// text turns an id or a status into an argument, and tag a tag.
+	text, tag func(string) any
 }
+
+// Query runs a query, and calls row for each row of the result.
+type Query func(ctx context.Context, sql string, args []any, row func(Row) error) error
 
 // Row is a row of a result.
 type Row interface{ Scan(dest ...any) error }

@@ -26,19 +26,7 @@ func (b server) Ping(ctx context.Context) error {
 	return err
 }
 
-func (s *Store) index() runindex.Index {
-	text := func(s string) any { return s }
-	return runindex.Index{
-		Query: s.query, Text: text, Tag: text,
-		Runs: func(index string) string {
-			if index == "runs_by_id" {
-				index = "sqlite_autoindex_runs_1" // SQLite's name for that of the UNIQUE column
-			}
-			return "runs r INDEXED BY " + index
-		},
-		Tags: "tags t CROSS JOIN runs r ON r.key = t.run",
-	}
-}
+func (s *Store) index() runindex.Index { return runindex.SQLite(s.query) }
 
 func (s *Store) query(ctx context.Context, query string, args []any, row func(runindex.Row) error) error {
 	rows, err := s.reader.QueryContext(ctx, query, args...)

@@ -1,0 +1,95 @@
+package pgsetup
+
+// migration takes the schema from one version to the next.
+type migration struct {
+	// river is the version of River's own tables that it needs.
+	river int
+	sql   string
+}
+
+// migrations[n] leads to version n+1. Times in runs and tags are microseconds since
+// 1970. Columns with content have no statistics, which would keep samples of what
+// is erased.
+var migrations = []migration{{river: 8, sql: `
+CREATE TABLE runs (
+	key        bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+	seq        bigint NOT NULL,
+	started    bigint NOT NULL,
+	updated    bigint NOT NULL,
+	revisited  bigint NOT NULL,
+	background boolean NOT NULL,
+	due        boolean NOT NULL,
+	id         text COLLATE "C" NOT NULL,
+	parent     text COLLATE "C" NOT NULL,
+	status     text COLLATE "C" NOT NULL,
+	head       bytea NOT NULL
+) WITH (fillfactor = 85, autovacuum_vacuum_scale_factor = 0.02);
+CREATE UNIQUE INDEX runs_by_id ON runs (id);
+CREATE INDEX runs_by_start ON runs (started, id);
+CREATE INDEX runs_by_status ON runs (status, started, id) INCLUDE (parent, key);
+CREATE INDEX runs_revisited ON runs (revisited, started) WHERE revisited <> 0;
+CREATE INDEX runs_due ON runs (key) WHERE due;
+
+CREATE TABLE records (
+	run      bigint NOT NULL,
+	seq      bigint NOT NULL,
+	envelope bytea NOT NULL,
+	hash     bytea NOT NULL,
+	seal     bytea,
+	digest   bytea,
+	salt     bytea,
+	content  bytea,
+	PRIMARY KEY (run, seq)
+);
+ALTER TABLE records ALTER salt SET STATISTICS 0, ALTER content SET STATISTICS 0;
+
+CREATE TABLE tags (
+	started bigint NOT NULL,
+	run     bigint NOT NULL,
+	tag     bytea NOT NULL,
+	PRIMARY KEY (tag, started, run)
+) WITH (autovacuum_vacuum_insert_scale_factor = 0.02);
+
+CREATE TABLE policies (
+	digest  text COLLATE "C" PRIMARY KEY,
+	archive bytea NOT NULL
+);
+
+CREATE TABLE leases (
+	epoch   bigint GENERATED ALWAYS AS IDENTITY,
+	holder  bigint NOT NULL,
+	expires timestamptz NOT NULL,
+	run     text COLLATE "C" PRIMARY KEY
+) WITH (fillfactor = 50);
+
+CREATE TABLE requests (
+	id   bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+	run  text COLLATE "C" NOT NULL,
+	body bytea NOT NULL
+);
+CREATE INDEX requests_by_run ON requests (run);
+ALTER TABLE requests ALTER body SET STATISTICS 0;
+
+CREATE TABLE shelf (
+	expires timestamptz,
+	kind    text COLLATE "C" NOT NULL,
+	key     bytea NOT NULL,
+	value   bytea NOT NULL,
+	PRIMARY KEY (kind, key)
+);
+CREATE INDEX shelf_by_expiry ON shelf (expires) WHERE expires IS NOT NULL;
+ALTER TABLE shelf ALTER value SET STATISTICS 0;
+`}}
+
+// privileges are all that a node needs, for the role %[1]s. They let it add to
+// records, tags and policies, and change nothing there.
+const privileges = `
+REVOKE ALL ON ALL TABLES IN SCHEMA reins FROM %[1]s;
+REVOKE ALL ON SCHEMA reins FROM %[1]s;
+GRANT USAGE ON SCHEMA reins TO %[1]s;
+GRANT SELECT ON ALL TABLES IN SCHEMA reins TO %[1]s;
+GRANT USAGE ON ALL SEQUENCES IN SCHEMA reins TO %[1]s;
+GRANT INSERT ON runs, records, tags, policies TO %[1]s;
+GRANT UPDATE (seq, head, updated, revisited, status, background, due) ON runs TO %[1]s;
+GRANT INSERT, UPDATE, DELETE ON leases, requests, shelf, river_job, river_leader, river_queue, river_notification TO %[1]s;
+`

@@ -1,0 +1,171 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/reins/reins/internal/backend"
+	"github.com/reins/reins/internal/pgsetup"
+	"github.com/reins/reins/internal/runindex"
+	"github.com/reins/reins/journal"
+)
+
+// outage is how long an append waits for a database that has gone away, and
+// attemptTime for one that does not answer.
+const (
+	outage      = 30 * time.Second
+	attemptTime = time.Minute
+)
+
+// An append is one statement, so a process that stalls holds no lock. It locks the
+// lease first, which orders it with a takeover, and stores nothing unless it has
+// moved the run's head.
+const (
+	appendStart = `WITH held AS (UPDATE leases SET expires = ` + newExpiry + ` WHERE ` + ours + ` RETURNING 1), moved AS (`
+	appendEnd   = ` RETURNING key, started),
+	recorded AS (
+		INSERT INTO records (run, seq, envelope, hash, seal, digest, salt, content) SELECT key, r.* FROM moved,
+		unnest($11::bigint[], $12::bytea[], $13::bytea[], $14::bytea[], $15::bytea[], $16::bytea[], $17::bytea[]) r),
+	tagged AS (
+		INSERT INTO tags (run, started, tag) SELECT key, started, tag FROM moved, unnest($18::bytea[]) tag ON CONFLICT DO NOTHING),
+	archived AS (
+		INSERT INTO policies (digest, archive) SELECT p.* FROM moved, unnest($19::text[], $20::bytea[]) p ON CONFLICT DO NOTHING)
+	SELECT key, EXISTS (SELECT FROM requests WHERE run = $1) FROM moved`
+
+	appendFirst = appendStart + `
+		INSERT INTO runs (id, seq, head, updated, revisited, status, background, due, parent, started)
+		SELECT $1, $4, $5, $6, CASE WHEN $7::bigint > $22::bigint THEN $7 ELSE 0 END, $8, $9, $10, $21, $22 FROM held
+		ON CONFLICT DO NOTHING` + appendEnd
+	appendNext = appendStart + `
+		UPDATE runs SET seq = $4, head = $5, updated = $6, revisited = CASE WHEN $7 > started THEN $7 ELSE 0 END, status = $8, background = $9, due = $10
+		WHERE id = $1 AND seq = $21 AND head = $22 AND EXISTS (SELECT FROM held)` + appendEnd
+)
+
+func (l *lease) Append(ctx context.Context, b journal.Batch) error {
+	if l.released.Load() {
+		return journal.ErrStale
+	}
+	if text(l.run) != l.run {
+		return fmt.Errorf("the id %q is not text", l.run)
+	}
+	l.appended.Store(true)
+	due := backend.Due(b.Entry)
+	wakes, began := due && !l.due, time.Now()
+	err := l.attempt(ctx, b, wakes)
+	// An answer that took long may be about a lease that has run out since, and the
+	// caller is about to act on it.
+	if outOfReach(err) || err == nil && time.Since(began) > leaseTime/2 {
+		err = l.settle(ctx, b, wakes)
+	}
+	if err != nil {
+		return err
+	}
+	if l.due = due; wakes {
+		l.woke = began
+	}
+	return nil
+}
+
+// settle finds out whether a batch was stored, and stores it if it was not.
+func (l *lease) settle(ctx context.Context, b journal.Batch, wakes bool) error {
+	ctx, cancel := context.WithTimeout(ctx, outage)
+	defer cancel()
+	for {
+		there, err := l.confirm(ctx, b.Records[len(b.Records)-1].Head())
+		if err == nil && !there {
+			// The first attempt may have been under way even then.
+			if err = l.attempt(ctx, b, wakes); errors.Is(err, journal.ErrStale) {
+				if there, err = l.confirm(ctx, b.Records[len(b.Records)-1].Head()); err == nil && !there {
+					return journal.ErrStale
+				}
+			}
+		}
+		if !outOfReach(err) || !sleep(ctx, 100*time.Millisecond) {
+			l.mail.Store(true)
+			return err
+		}
+	}
+}
+
+func (l *lease) attempt(ctx context.Context, b journal.Batch, wakes bool) error {
+	ctx, cancel := context.WithTimeout(ctx, attemptTime)
+	defer cancel()
+	s := l.store
+	sql, args := l.statement(b)
+	var key int64
+	var mail bool
+	var err error
+	if !wakes && !b.Erase {
+		err = s.pool.QueryRow(ctx, sql, args...).Scan(&key, &mail)
+	} else {
+		err = pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+			err := tx.QueryRow(ctx, sql, args...).Scan(&key, &mail)
+			if err == nil && b.Erase {
+				err = l.erase(ctx, tx, key)
+			}
+			if err == nil && wakes {
+				_, err = s.queue.InsertTx(ctx, tx, wakeUp{l.run}, inTurn)
+			}
+			return err
+		})
+	}
+	if mail {
+		l.mail.Store(true)
+	}
+	if errors.Is(err, pgx.ErrNoRows) {
+		return journal.ErrStale
+	}
+	return err
+}
+
+func (l *lease) statement(b journal.Batch) (string, []any) {
+	var seqs []int64
+	var envelopes, hashes, seals, digests, salts, contents, tags, archives [][]byte
+	for _, r := range b.Records {
+		var digest []byte
+		if r.Digest != (journal.Hash{}) {
+			digest = r.Digest[:]
+		}
+		seqs, envelopes, hashes, seals = append(seqs, r.Seq), append(envelopes, blob(r.Envelope)), append(hashes, r.Hash[:]), append(seals, r.Seal)
+		digests, salts, contents = append(digests, digest), append(salts, r.Salt), append(contents, r.Content)
+	}
+	for _, tag := range b.Tags {
+		tags = append(tags, runindex.PostgresTag(tag))
+	}
+	// In order, so that two appends cannot each wait for the other's.
+	policies := slices.Sorted(maps.Keys(b.Policies))
+	for _, digest := range policies {
+		archives = append(archives, blob(b.Policies[digest]))
+	}
+	head, e := b.Records[len(b.Records)-1].Head(), b.Entry
+	args := l.identity(head.Seq, head.Hash[:], e.Updated.UnixMicro(), runindex.Revisited(time.Time{}, e.Updated), e.Status, e.Background, backend.Due(e),
+		seqs, envelopes, hashes, seals, digests, salts, contents, tags, policies, archives)
+	if b.After == (journal.Head{}) {
+		return appendFirst, append(args, e.Parent, e.Started.UnixMicro())
+	}
+	return appendNext, append(args, b.After.Seq, b.After.Hash[:])
+}
+
+func (l *lease) erase(ctx context.Context, tx pgx.Tx, key int64) error {
+	_, err := tx.Exec(ctx, `WITH dropped AS (DELETE FROM requests WHERE run = $2)
+		UPDATE records SET content = NULL, salt = NULL WHERE run = $1 AND content IS NOT NULL`, key, l.run)
+	if pgsetup.Denied(err) {
+		return fmt.Errorf("%w; this role can only append, so erase as the store's owner", err)
+	}
+	return err
+}
+
+// Purge implements [journal.Purger], as far as PostgreSQL allows while it serves. It
+// vacuums away the rows that held erased content, unless an open transaction can
+// still see them. Their bytes stay in free space until that is used again, and in
+// the write-ahead log, its archives and backups until those are dropped.
+func (s *Store) Purge(ctx context.Context) error {
+	_, err := s.pool.Exec(ctx, `VACUUM (INDEX_CLEANUP ON) records, requests`)
+	return err
+}

@@ -1,0 +1,25 @@
+package postgres
+
+import (
+	"context"
+
+	"github.com/reins/reins/internal/backend"
+	"github.com/reins/reins/internal/opaque"
+	"github.com/reins/reins/internal/runindex"
+)
+
+// server is the store as Reins' own server sees it.
+type server struct {
+	runindex.Index
+	shelf
+	store *Store
+}
+
+// Backend is for Reins' own server.
+func (s *Store) Backend() opaque.Value[backend.Backend] {
+	var b backend.Backend = server{runindex.Postgres(s.query), shelf{s.pool, &s.puts}, s}
+	return opaque.Wrap(&b)
+}
+
+// Ping does not wait behind appends: a node that is busy is not one that is cut off.
+func (b server) Ping(ctx context.Context) error { return b.store.chores.Ping(ctx) }

@@ -1,0 +1,62 @@
+package postgres
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/reins/reins/journal"
+)
+
+// mailInterval is how often one query looks for requests for all the runs held.
+const mailInterval = 100 * time.Millisecond
+
+// Post implements [journal.Mailbox].
+func (s *Store) Post(ctx context.Context, run string, body []byte) error {
+	_, err := s.pool.Exec(ctx, `INSERT INTO requests (run, body) VALUES ($1, $2)`, text(run), blob(body))
+	s.noteMail(run)
+	return err
+}
+
+// Requests implements [journal.Mailbox]. For a run that this Store holds it goes
+// to the database only if it has heard of a request, which it does when it takes
+// the run, with every append, and ten times a second.
+func (s *Store) Requests(ctx context.Context, run string) ([]journal.Request, error) {
+	if l := s.held(run); l != nil && !l.mail.Swap(false) {
+		return nil, nil
+	}
+	rows, _ := s.pool.Query(ctx, `SELECT id, body FROM requests WHERE run = $1 ORDER BY id`, text(run))
+	requests, err := pgx.AppendRows([]journal.Request(nil), rows, pgx.RowToStructByPos[journal.Request])
+	if err != nil || len(requests) > 0 {
+		s.noteMail(run)
+	}
+	return requests, err
+}
+
+// Drop implements [journal.Mailbox].
+func (s *Store) Drop(ctx context.Context, id int64) error {
+	_, err := s.pool.Exec(ctx, `DELETE FROM requests WHERE id = $1`, id)
+	return err
+}
+
+func (s *Store) noteMail(run string) {
+	if l := s.held(run); l != nil {
+		l.mail.Store(true)
+	}
+}
+
+func (s *Store) checkMail(ctx context.Context) error {
+	s.mu.Lock()
+	idle := len(s.leases) == 0
+	s.mu.Unlock()
+	if idle {
+		return nil
+	}
+	rows, _ := s.chores.Query(ctx, `SELECT run FROM requests JOIN leases USING (run) WHERE holder = $1`, s.holder)
+	runs, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	for _, run := range runs {
+		s.noteMail(run)
+	}
+	return err
+}

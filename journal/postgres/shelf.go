@@ -1,0 +1,76 @@
+package postgres
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/reins/reins/internal/backend"
+	"github.com/reins/reins/internal/runindex"
+	"github.com/reins/reins/journal"
+)
+
+// shelf implements [backend.Shelf]. Items expire by the database's clock.
+type shelf struct {
+	pool *pgxpool.Pool
+	puts *atomic.Int64
+}
+
+const unexpired = `(expires IS NULL OR expires > now())`
+
+func (s shelf) Put(ctx context.Context, item backend.Item) error {
+	_, err := s.put(ctx, item, true)
+	return err
+}
+
+func (s shelf) Add(ctx context.Context, item backend.Item) (bool, error) {
+	return s.put(ctx, item, false)
+}
+
+// put now and then clears away more expired items than it has added.
+func (s shelf) put(ctx context.Context, item backend.Item, replace bool) (bool, error) {
+	if s.puts.Add(1)%16 == 1 {
+		_, err := s.pool.Exec(ctx, `DELETE FROM shelf WHERE ctid = ANY (ARRAY(SELECT ctid FROM shelf WHERE expires <= now() LIMIT 256 FOR UPDATE SKIP LOCKED))`)
+		if err != nil {
+			return false, err
+		}
+	}
+	tag, err := s.pool.Exec(ctx, `INSERT INTO shelf (kind, key, value, expires) VALUES ($1, $2, $3, $4)
+		ON CONFLICT (kind, key) DO UPDATE SET value = excluded.value, expires = excluded.expires WHERE $5 OR shelf.expires <= now()`,
+		item.Kind, []byte(item.Key), blob(item.Value), pgtype.Timestamptz{Time: item.Expires, Valid: !item.Expires.IsZero()}, replace)
+	return tag.RowsAffected() > 0, err
+}
+
+func (s shelf) Get(ctx context.Context, kind, key string) (backend.Item, error) {
+	items, err := s.between(ctx, kind, key, key)
+	if err != nil {
+		return backend.Item{}, err
+	}
+	if len(items) == 0 {
+		return backend.Item{}, journal.ErrNotFound
+	}
+	return items[0], nil
+}
+
+func (s shelf) Items(ctx context.Context, kind, prefix string) ([]backend.Item, error) {
+	return s.between(ctx, kind, prefix, runindex.PrefixEnd(prefix))
+}
+
+func (s shelf) between(ctx context.Context, kind, first, last string) ([]backend.Item, error) {
+	rows, _ := s.pool.Query(ctx, `SELECT key, value, expires FROM shelf WHERE kind = $1 AND key BETWEEN $2 AND $3 AND `+unexpired+` ORDER BY key`,
+		kind, []byte(first), []byte(last))
+	return pgx.AppendRows([]backend.Item(nil), rows, func(row pgx.CollectableRow) (backend.Item, error) {
+		var key, value []byte
+		var expires pgtype.Timestamptz
+		err := row.Scan(&key, &value, &expires)
+		return backend.Item{Kind: kind, Key: string(key), Value: value, Expires: expires.Time.UTC()}, err
+	})
+}
+
+func (s shelf) Remove(ctx context.Context, item backend.Item) (bool, error) {
+	tag, err := s.pool.Exec(ctx, `DELETE FROM shelf WHERE kind = $1 AND key = $2 AND value = $3 AND `+unexpired, item.Kind, []byte(item.Key), blob(item.Value))
+	return tag.RowsAffected() > 0, err
+}

@@ -1,0 +1,138 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver/riverpgxv5"
+
+	"github.com/reins/reins/internal/backend"
+	"github.com/reins/reins/internal/pgsetup"
+	"github.com/reins/reins/journal"
+)
+
+// patience is how long a worker waits for a run that is held. After that it is for
+// the holder to wake another, or for a sweep.
+const patience = time.Second
+
+// wakeUp is the job that has a worker look at a run. It is only a hint: the lease
+// decides who works, so one too many does no harm, and a sweep replaces one that is lost.
+type wakeUp struct {
+	Run string `json:"run"`
+}
+
+func (wakeUp) Kind() string { return "wake" }
+
+// A run that has lost its worker goes before those that have not had one.
+var (
+	urgently = &river.InsertOpts{Priority: 1}
+	inTurn   = &river.InsertOpts{Priority: 2}
+)
+
+func (s *Store) riverClient(c river.Config) (*river.Client[pgx.Tx], error) {
+	c.Schema, c.Logger = pgsetup.Schema, cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	c.FetchCooldown, c.FetchPollInterval = 10*time.Millisecond, 200*time.Millisecond
+	c.JobTimeout, c.CompletedJobRetentionPeriod = -1, time.Minute
+	c.ReindexerSchedule = river.NeverSchedule() // it would take the owner's role
+	return river.NewClient(riverpgxv5.New(s.chores), &c)
+}
+
+// handOn wakes a worker for a run that has been let go while it is at work.
+func (s *Store) handOn(ctx context.Context, run string) error {
+	_, err := s.queue.Insert(ctx, wakeUp{run}, urgently)
+	return err
+}
+
+func (b server) Work(ctx context.Context, w backend.Workers) error {
+	if w.Max < 1 {
+		return errors.New("there must be at least one worker")
+	}
+	s, log, workers := b.store, cmp.Or(w.Log, slog.New(slog.DiscardHandler)), river.NewWorkers()
+	river.AddWorker(workers, river.WorkFunc(func(_ context.Context, job *river.Job[wakeUp]) error {
+		if err := s.attend(ctx, job.Args.Run, w.Drive); err != nil {
+			var past struct{ Snoozes int }
+			_ = json.Unmarshal(job.Metadata, &past) // without the count the wait is only short
+			return river.JobSnooze(backend.Backoff(past.Snoozes+1, err))
+		}
+		return nil
+	}))
+	client, err := s.riverClient(river.Config{
+		Workers: workers, Logger: slog.New(newQuietHandler(log.Handler())),
+		Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: min(w.Max, river.QueueNumWorkersMax)}},
+	})
+	if err != nil {
+		return err
+	}
+	// River would take the end of ctx as a reason to abandon its jobs.
+	lasting := context.WithoutCancel(ctx)
+	failing := false
+	report := func(err error) error {
+		if err != nil && !failing && ctx.Err() == nil {
+			log.Error("cannot look for runs to work on", "error", err)
+		}
+		failing = err != nil
+		return err
+	}
+	for report(client.Start(lasting)) != nil {
+		if !sleep(ctx, time.Second) {
+			return nil
+		}
+	}
+	every(ctx, sweepInterval, func(ctx context.Context) error { return report(s.sweep(ctx)) })
+	return client.Stop(lasting)
+}
+
+// attend drives a run until it is no longer due, or is somebody else's. When working
+// ends first, it leaves the run to another process.
+func (s *Store) attend(working context.Context, run string, drive func(string) error) error {
+	s.countAttending(run, 1)
+	defer s.countAttending(run, -1)
+	for setbacks, since := 0, time.Now(); ; setbacks++ {
+		due, held, err := s.look(run)
+		if err != nil || !due || held && time.Since(since) > patience {
+			return err
+		}
+		if setbacks > 0 && !held {
+			sleep(working, backend.Backoff(setbacks, nil))
+		}
+		switch {
+		case working.Err() != nil:
+			ctx, cancel := context.WithTimeout(context.Background(), leaseTime)
+			defer cancel()
+			return s.handOn(ctx, run)
+		case held:
+			// The wait grows with the time that has passed.
+			sleep(working, 2*time.Millisecond+time.Since(since)/2)
+			setbacks--
+		default:
+			began := time.Now()
+			if err := drive(run); err != nil && !errors.Is(err, journal.ErrBusy) && working.Err() == nil {
+				return err
+			}
+			if since = time.Now(); since.Sub(began) > time.Minute {
+				setbacks = 0
+			}
+		}
+	}
+}
+
+func (s *Store) countAttending(run string, change int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.attended[run] += change; s.attended[run] == 0 {
+		delete(s.attended, run)
+	}
+}
+
+func (s *Store) look(run string) (due, held bool, err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), leaseTime)
+	defer cancel()
+	err = s.pool.QueryRow(ctx, `SELECT EXISTS (SELECT FROM runs WHERE id = $1 AND due), EXISTS (SELECT FROM leases WHERE run = $1 AND `+live+`)`, run).Scan(&due, &held)
+	return due, held, err
+}
