@@ -25,12 +25,19 @@ type fold struct {
 	replier event.Person
 	// endedByReply says that the decision on that reply wrapped up or blocked the run.
 	endedByReply bool
+	// fresh says that nothing has been done since the run was started or reopened.
+	fresh bool
 }
 
 // took is called with each event, once the head is its record.
 func (f *fold) took(e *event.Event) {
 	f.spans.take(f.head.Seq, e)
 	f.chat.take(e)
+	switch e.Type {
+	case event.Configured, event.Steered, event.ClientSent, event.PickedUp:
+	default:
+		f.fresh = e.Type == event.Started || e.Type == event.Decided && taskstate.Point(e.Point) == taskstate.AtUserReply
+	}
 	if e.Child != "" && (e.Type == event.ToolStarted || e.Type == event.AuditStarted) {
 		f.delegated = f.head.Seq
 	}

@@ -41,12 +41,13 @@ type Work struct {
 	Kind    WorkKind
 	Request model.Request
 	Call    Call
+	// TraceParent is the W3C traceparent of the work's span, or empty.
+	TraceParent string
 
-	step        int
-	client      bool
-	holdText    bool
-	traceParent string
-	internal    func(context.Context) Outcome
+	step     int
+	client   bool
+	holdText bool
+	internal func(context.Context) Outcome
 }
 
 // Call is a call of a tool.

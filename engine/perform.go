@@ -73,7 +73,7 @@ func (e *Engine) runTool(ctx context.Context, run string, w Work) Outcome {
 	}
 	ctx = tool.WithCall(ctx, tool.Call{
 		RunID: run, ID: w.Call.ID, IdempotencyKey: run + ":" + w.Call.ID,
-		TraceParent: w.traceParent, MaxResultBytes: limits.MaxResultBytes,
+		TraceParent: w.TraceParent, MaxResultBytes: limits.MaxResultBytes,
 	})
 	timeout := cmp.Or(t.spec.Timeout, limits.ToolTimeout)
 	o, end := guarded(ctx, timeout, func(ctx context.Context) (o Outcome) {

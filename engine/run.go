@@ -143,13 +143,15 @@ func (r *Run) hold(ctx context.Context) (taken bool, err error) {
 	return true, nil
 }
 
-// takeOver is hold for a caller that is about to decide something. A run found
-// at work has been left by its last holder, which the record must show, unless it
-// has only been waiting for its client; and what others have asked for meanwhile comes
-// first.
+// takeOver is hold for a caller that is about to decide something. A run found at work
+// has been left by its last holder, and what others have asked for meanwhile comes first.
 func (r *Run) takeOver(ctx context.Context) error {
 	taken, err := r.hold(ctx)
-	if err == nil && taken && !r.state.Status().Stopped() && !r.hasClient() {
+	switch {
+	case err != nil || !taken || r.state.Status().Stopped():
+	case r.fresh && (r.engine.config.Background || r.hasClient()):
+		err = r.record(bare(event.PickedUp)) // it was left to a worker or a client
+	case !r.hasClient(): // whose runs are left after every request
 		resumed := bare(event.Resumed)
 		resumed.Caller = r.engine.caller(ctx, "")
 		err = r.record(resumed)

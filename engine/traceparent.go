@@ -65,8 +65,8 @@ func (r *Run) linkToTrace(work []Work) {
 			seq, role = r.spans.chats[w.Request.Purpose], event.RoleChat
 		}
 		if seq > 0 && flags != "" {
-			w.traceParent = fmt.Sprintf("00-%s-%x-%s", run.TraceID, event.SpanID(r.id, seq, role), flags)
-			w.Request.TraceParent = w.traceParent
+			w.TraceParent = fmt.Sprintf("00-%s-%x-%s", run.TraceID, event.SpanID(r.id, seq, role), flags)
+			w.Request.TraceParent = w.TraceParent
 		}
 	}
 }

@@ -64,7 +64,7 @@ func (s *State) Advance(ev Event, now time.Time) error {
 func (s *State) commit(e *event.Event, eff effect) {
 	// Time counts only while the run is at work, and a clock set back gives
 	// none of it back.
-	if s.status != "" && !s.status.Stopped() && e.Type != event.Resumed {
+	if s.status != "" && !s.status.Stopped() && e.Type != event.Resumed && e.Type != event.PickedUp {
 		s.spent.elapsed += max(0, e.Time.Sub(s.now))
 	}
 	s.now = e.Time
@@ -88,7 +88,7 @@ func (s *State) effectOf(e *event.Event) (effect, error) {
 		return s.onStarted(e)
 	case event.Configured:
 		return s.onConfigured(e)
-	case event.Resumed:
+	case event.Resumed, event.PickedUp:
 		return effect{derived: s.position(), apply: s.interrupt}, nil
 	case event.Decided:
 		return s.onDecided(e, d)
@@ -148,7 +148,7 @@ func (s *State) admits(t event.Type, d duty) error {
 		ok = true
 	case t == event.Replied:
 		ok = s.status.Stopped()
-	case t == event.Resumed, t == event.Steered, t == event.Malfunctioned, t == event.ClientSent:
+	case t == event.Resumed, t == event.PickedUp, t == event.Steered, t == event.Malfunctioned, t == event.ClientSent:
 		ok = !s.status.Stopped()
 	case t == event.ModelFailed:
 		ok = d.event == event.ModelReplied

@@ -60,6 +60,7 @@ const (
 	modelPurpose   = attribute.Key("reins.model.purpose")
 	callID         = attribute.Key("reins.call.id")
 	callEffect     = attribute.Key("reins.call.effect")
+	callReported   = attribute.Key("reins.call.reported")
 	callProblem    = attribute.Key("reins.call.problem")
 	questionID     = attribute.Key("reins.question.id")
 	replyKind      = attribute.Key("reins.reply.kind")

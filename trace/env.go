@@ -46,6 +46,10 @@ func FromEnv(ctx context.Context, c Config) (*Tracer, error) {
 		}
 		c.MeterProvider, owned = provider, append(owned, shutdown)
 	}
+	if c.MeterProvider == nil && c.MetricReader != nil {
+		provider := sdkmetric.NewMeterProvider(c.meterOptions()...)
+		c.MeterProvider, owned = provider, append(owned, provider.Shutdown)
+	}
 	ownsExporter := c.Exporter == nil && spanProtocol != ""
 	if ownsExporter {
 		var err error
@@ -93,6 +97,14 @@ func protocol(signal string) (string, error) {
 	return cmp.Or(protocol, "http/protobuf"), nil
 }
 
+func (c Config) meterOptions() []sdkmetric.Option {
+	options := []sdkmetric.Option{sdkmetric.WithResource(c.resource())}
+	if c.MetricReader != nil {
+		options = append(options, sdkmetric.WithReader(c.MetricReader))
+	}
+	return options
+}
+
 func newMeterProvider(ctx context.Context, c Config, protocol string) (_ *sdkmetric.MeterProvider, shutdown func(context.Context) error, err error) {
 	exporter := new(quietExporter)
 	if protocol == "grpc" {
@@ -103,7 +115,7 @@ func newMeterProvider(ctx context.Context, c Config, protocol string) (_ *sdkmet
 	if err != nil {
 		return nil, nil, err
 	}
-	provider := sdkmetric.NewMeterProvider(sdkmetric.WithResource(c.resource()), sdkmetric.WithReader(sdkmetric.NewPeriodicReader(exporter)))
+	provider := sdkmetric.NewMeterProvider(append(c.meterOptions(), sdkmetric.WithReader(sdkmetric.NewPeriodicReader(exporter)))...)
 	// Jaeger takes no metrics, so their failure is news only to one who asked for them.
 	asked := variable("OTEL_METRICS_EXPORTER")+variable("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT") != ""
 	return provider, func(ctx context.Context) error {

@@ -162,6 +162,10 @@ func (f *follower) take(e *event.Event) {
 		f.end(&f.wait, e.Time)
 	case event.Steered, event.Programmed:
 		f.stretch.note(string(e.Type), e.Time)
+	case event.ClientSent:
+		if e.Sent != nil && e.Sent.Rewritten {
+			f.stretch.note("history_rewritten", e.Time)
+		}
 	case event.Stopped:
 		f.stopped(e)
 	}

@@ -18,6 +18,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/propagation"
+	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
@@ -33,6 +34,9 @@ type Config struct {
 	// Resource defaults to the service "reins", with what the OTEL_ variables add.
 	Resource      *resource.Resource
 	MeterProvider metric.MeterProvider
+	// MetricReader, such as a Prometheus exporter, is for [FromEnv] to put in the meter
+	// provider that it makes.
+	MetricReader sdkmetric.Reader
 	// Runs is the engine's store. With it, a resume after a crash also sends the
 	// spans of sub-agents, and a [journal.Lister] gives the number of open questions.
 	Runs journal.Store

@@ -113,6 +113,9 @@ func (f *follower) toolEnded(e *event.Event) {
 	case e.Failed:
 		s.failure = toolError
 	}
+	if s != nil && e.Reported {
+		s.set(callReported.Bool(true))
+	}
 	if s != nil && f.capture != nil && e.Type == event.ToolFinished {
 		f.capture.judging = append(f.capture.judging, judgedSpan{s, e})
 		return

@@ -16,7 +16,7 @@ import (
 	"github.com/reins/reins/taskstate"
 )
 
-// agentFlags override the config, for run and resume.
+// agentFlags override the config, for run, resume and serve.
 type agentFlags struct {
 	set *pflag.FlagSet
 
@@ -32,6 +32,8 @@ type agentFlags struct {
 	outputSchema, controller             string
 
 	quiet, noInput bool
+	// serving is set for a server, which has no terminal and offers no folder unasked.
+	serving bool
 }
 
 func (f *agentFlags) register(cmd *cobra.Command) {
@@ -56,8 +58,10 @@ func (f *agentFlags) register(cmd *cobra.Command) {
 	s.StringVar(&f.controller, "controller", "", "`mode` of the LLM controller: advise, decide or off")
 	f.set = s
 	cmd.Flags().AddFlagSet(s)
-	cmd.Flags().BoolVarP(&f.quiet, "quiet", "q", false, "show no progress")
-	cmd.Flags().BoolVar(&f.noInput, "no-input", false, "never prompt, even in a terminal")
+	if !f.serving {
+		cmd.Flags().BoolVarP(&f.quiet, "quiet", "q", false, "show no progress")
+		cmd.Flags().BoolVar(&f.noInput, "no-input", false, "never prompt, even in a terminal")
+	}
 	cmd.MarkFlagsMutuallyExclusive("model", "script")
 	_ = cmd.MarkFlagDirname("workspace") // fails only for an unknown flag
 }
@@ -119,7 +123,7 @@ func (f *agentFlags) apply(c *config.Config) error {
 
 	// Without a config there is nowhere else to name tools, so the agent can read
 	// the working directory.
-	if c.Tools.Workspace == nil && (!c.Found() || f.workspace != "" || f.write || f.shell) {
+	if c.Tools.Workspace == nil && (!c.Found() && !f.serving || f.workspace != "" || f.write || f.shell) {
 		c.Tools.Workspace = &config.Workspace{}
 	}
 	if w := c.Tools.Workspace; w != nil {

@@ -73,7 +73,7 @@ safety, 130 cancelled.`,
 
 	root.AddCommand(a.initCommand(), a.runCommand(), a.resumeCommand(), a.runsCommand(), a.showCommand(), a.cancelCommand(),
 		a.exportCommand(), a.verifyCommand(), a.eraseCommand(), a.keygenCommand(), a.traceCommand(), a.policyCommand(), a.versionCommand())
-	root.AddCommand(a.backtestCommand(), a.tokenCommand())
+	root.AddCommand(a.backtestCommand(), a.serveCommand(), a.tokenCommand())
 	return root
 }
 

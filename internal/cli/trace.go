@@ -57,12 +57,11 @@ func (a *app) hearSDK() (stop func()) {
 // newTracer always returns a tracer: bad settings for telemetry must not stop a run.
 func (a *app) newTracer(ctx context.Context, c trace.Config) (*trace.Tracer, error) {
 	defer a.hearSDK()()
-	if name := strings.ToLower(cmp.Or(a.logLevel, os.Getenv("OTEL_LOG_LEVEL"))); name != "" && name != "none" {
-		var level slog.Level
-		if err := level.UnmarshalText([]byte(name)); err != nil && a.logLevel != "" {
-			return nil, usagef("--log takes debug, info, warn, error or none")
+	if c.Logger == nil {
+		var err error
+		if c.Logger, err = a.newLogger("none"); err != nil {
+			return nil, err
 		}
-		c.Logger = slog.New(slog.NewJSONHandler(a.stderr, &slog.HandlerOptions{Level: level}))
 	}
 	tracer, err := trace.FromEnv(ctx, c)
 	if err == nil {
@@ -75,6 +74,18 @@ func (a *app) newTracer(ctx context.Context, c trace.Config) (*trace.Tracer, err
 	}
 	a.warn("no trace will be sent: %v", err)
 	return trace.New(c)
+}
+
+// newLogger returns nil for the level none.
+func (a *app) newLogger(byDefault string) (*slog.Logger, error) {
+	name := strings.ToLower(cmp.Or(a.logLevel, os.Getenv("OTEL_LOG_LEVEL"), byDefault))
+	var level slog.Level
+	if err := level.UnmarshalText([]byte(name)); name == "none" {
+		return nil, nil
+	} else if err != nil && a.logLevel != "" {
+		return nil, usagef("--log takes debug, info, warn, error or none")
+	}
+	return slog.New(slog.NewJSONHandler(a.stderr, &slog.HandlerOptions{Level: level})), nil
 }
 
 func shutDown(tracer *trace.Tracer) error {

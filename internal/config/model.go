@@ -27,13 +27,14 @@ func getenv(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
 // keyVariables names the variables that hold API keys and other secrets.
 func (c *Config) keyVariables() []string {
-	names := []string{defaultKeyEnv}
+	names := []string{AdminTokenEnv, c.whole().Serve.Webhook.SecretEnv, c.whole().Serve.OIDC.ClientSecretEnv, defaultKeyEnv}
 	for _, m := range c.models() {
 		names = append(append(names, m.keyVariable()), secretVariables(m.Headers)...)
 	}
 	for _, member := range c.whole().family() {
 		names = append(names, member.mcpVariables()...)
 	}
+	names = slices.DeleteFunc(names, func(name string) bool { return name == "" })
 	slices.Sort(names)
 	return slices.Compact(names)
 }

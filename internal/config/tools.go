@@ -76,8 +76,10 @@ func (c *Config) protected(root string) ([]string, error) {
 	for _, path := range c.PolicyPaths() {
 		paths = append(paths, c.resolve(path))
 	}
-	if key := c.Policy.BundleKey; key != "" {
-		paths = append(paths, c.resolve(key))
+	for _, key := range []string{c.Policy.BundleKey, c.whole().Serve.TLS.Cert, c.whole().Serve.TLS.Key} {
+		if key != "" {
+			paths = append(paths, c.resolve(key))
+		}
 	}
 	// Rules written into the conventional folder would govern the next run.
 	if c.Policy.Paths == nil && c.Tools.Workspace.Write && c.resolve(defaultPolicy) != filepath.Clean(root) {

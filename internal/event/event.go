@@ -26,6 +26,7 @@ const (
 	Started         Type = "started"
 	Configured      Type = "configured"
 	Resumed         Type = "resumed"
+	PickedUp        Type = "picked_up"
 	Decided         Type = "decided"
 	ModelStarted    Type = "model_started"
 	ModelReplied    Type = "model_replied"

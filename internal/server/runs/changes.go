@@ -95,9 +95,3 @@ func (l announcingLease) Release() error {
 	defer l.changes.announce(l.run)
 	return l.Lease.Release()
 }
-
-// WatchQuestions returns a function that waits until a run may have begun to wait for
-// a person, or for the interval, and one that ends the watch.
-func (s *Service) WatchQuestions(interval time.Duration) (wait func(context.Context) error, stop func()) {
-	return s.changes.watch(anyQuestion, interval)
-}

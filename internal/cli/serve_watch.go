@@ -1,0 +1,47 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/reins/reins/internal/config"
+	"github.com/reins/reins/internal/server/auth"
+	"github.com/reins/reins/internal/server/runs"
+)
+
+// watchInterval is how often the policy's files are looked at.
+const watchInterval = 500 * time.Millisecond
+
+// watchPolicy reloads the policy at SIGHUP, and when its files have changed and then
+// lain still, so that a deployment is not taken half way.
+func watchPolicy(ctx context.Context, c *config.Config, loaded string, service *runs.Service) {
+	hangUps := make(chan os.Signal, 1)
+	signal.Reset(syscall.SIGHUP) // for other commands it is a cancel
+	signal.Notify(hangUps, syscall.SIGHUP)
+	defer signal.Stop(hangUps)
+	var ticks <-chan time.Time
+	if watch := c.Serve.WatchPolicy; watch == nil || *watch {
+		ticks = time.Tick(watchInterval)
+	}
+	reload := func(cause string) {
+		_, _ = service.Reload(auth.Identity{Name: cause, Root: true}) // it logs what comes of it
+	}
+	for last := loaded; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-hangUps:
+			reload("SIGHUP")
+		case <-ticks:
+			stamp := c.PolicyStamp()
+			if stamp == last && stamp != loaded {
+				loaded = stamp
+				reload("a change of its files")
+			}
+			last = stamp
+		}
+	}
+}

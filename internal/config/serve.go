@@ -1,0 +1,154 @@
+package config
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"time"
+
+	"github.com/reins/reins/engine"
+	"github.com/reins/reins/internal/server"
+	"github.com/reins/reins/internal/server/auth"
+	"github.com/reins/reins/internal/server/gateway"
+	"github.com/reins/reins/model"
+	"github.com/reins/reins/tool"
+)
+
+// AdminTokenEnv names the variable with the token that holds every role.
+const AdminTokenEnv = "REINS_ADMIN_TOKEN"
+
+// Serve is the section that only "reins serve" reads.
+type Serve struct {
+	Listen    string `yaml:"listen"`
+	PublicURL string `yaml:"public_url"`
+	JaegerURL string `yaml:"jaeger_url"`
+	TLS       struct {
+		Cert string `yaml:"cert" required:"true"`
+		Key  string `yaml:"key" required:"true"`
+	} `yaml:"tls"`
+
+	Workers           int           `yaml:"workers" min:"1"`
+	MaxRuns           int           `yaml:"max_runs" min:"1"`
+	MaxBodyBytes      int           `yaml:"max_body_bytes" min:"1"`
+	RequestsPerSecond int           `yaml:"requests_per_second" min:"1"`
+	Drain             time.Duration `yaml:"drain"`
+	WatchPolicy       *bool         `yaml:"watch_policy"`
+
+	Gateway Gateway `yaml:"gateway"`
+	Webhook struct {
+		URL       string `yaml:"url" required:"true"`
+		SecretEnv string `yaml:"secret_env" required:"true"`
+	} `yaml:"webhook"`
+	OIDC OIDC `yaml:"oidc"`
+}
+
+// Gateway describes the tools that clients run.
+type Gateway struct {
+	Hold         time.Duration         `yaml:"hold"`
+	ErrorPattern string                `yaml:"error_pattern"`
+	Tools        map[string]ClientTool `yaml:"tools"`
+}
+
+// ClientTool is what rules are told about a client's tool.
+type ClientTool struct {
+	Effect        string   `yaml:"effect" oneof:"read write execute external"`
+	Labels        []string `yaml:"labels"`
+	Idempotent    bool     `yaml:"idempotent"`
+	ShellArgument string   `yaml:"shell_argument"`
+}
+
+// OIDC names the provider through which people sign in.
+type OIDC struct {
+	Issuer          string              `yaml:"issuer" required:"true"`
+	ClientID        string              `yaml:"client_id" required:"true"`
+	ClientSecretEnv string              `yaml:"client_secret_env"`
+	Scopes          []string            `yaml:"scopes"`
+	NameClaim       string              `yaml:"name_claim"`
+	GroupsClaim     string              `yaml:"groups_claim"`
+	Roles           map[string][]string `yaml:"roles"`
+}
+
+// Server returns the settings of the server for an agent, without its parts.
+func (c *Config) Server(agent engine.Config) (s server.Config, err error) {
+	v := c.Serve
+	s = server.Config{
+		PublicURL: v.PublicURL, Workers: cmp.Or(v.Workers, server.DefaultWorkers), MaxRuns: cmp.Or(v.MaxRuns, server.DefaultMaxRuns),
+		MaxBodyBytes: int64(v.MaxBodyBytes), RequestsPerSecond: float64(v.RequestsPerSecond), Drain: v.Drain,
+	}
+	if s.Gateway, err = c.gateway(agent); err != nil {
+		return s, err
+	}
+	if s.Webhook.URL, err = expand(v.Webhook.URL); err != nil {
+		return s, c.at(err, "serve", "webhook", "url")
+	}
+	s.Webhook.Secret, err = c.secretIn(v.Webhook.SecretEnv, "serve", "webhook", "secret_env")
+	return s, cmp.Or(err, c.checkURL(v.PublicURL, "serve", "public_url"), c.checkURL(v.JaegerURL, "serve", "jaeger_url"), c.checkURL(s.Webhook.URL, "serve", "webhook", "url"))
+}
+
+func (c *Config) checkURL(text string, key ...any) error {
+	if u, err := url.Parse(text); text != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+		return c.at(fmt.Errorf("%s must be a URL that starts with http:// or https://", key[len(key)-1]), key...)
+	}
+	return nil
+}
+
+// secretIn returns the value of the variable with this name, if there is a name.
+func (c *Config) secretIn(name string, key ...any) (string, error) {
+	switch {
+	case name == "" || getenv(name) != "":
+		return getenv(name), nil
+	case !variableName.MatchString(name) || keyLike.MatchString(name):
+		return "", c.at(fmt.Errorf("%s takes the name of an environment variable, not the secret itself", key[len(key)-1]), key...)
+	}
+	return "", c.at(fmt.Errorf("the variable %s is not set, or is empty; export it", name), key...)
+}
+
+// gateway gives a client's tool the traits of a configured one with its name, unless
+// it has its own.
+func (c *Config) gateway(agent engine.Config) (g gateway.Config, err error) {
+	v := c.Serve.Gateway
+	g = gateway.Config{Hold: v.Hold, Traits: map[string]tool.Spec{}}
+	if d, ok := agent.Model.(model.Describer); ok {
+		g.Model = d.Describe().Name
+	}
+	for _, t := range agent.Tools {
+		g.Traits[t.Spec().Name] = t.Spec()
+	}
+	for name, t := range v.Tools {
+		g.Traits[name] = tool.Spec{Effect: tool.Effect(t.Effect), Labels: t.Labels, Idempotent: t.Idempotent, ShellArgument: t.ShellArgument}
+	}
+	if v.ErrorPattern != "" {
+		if g.Failure, err = regexp.Compile(v.ErrorPattern); err != nil {
+			return g, c.at(fmt.Errorf("error_pattern: %w", err), "serve", "gateway", "error_pattern")
+		}
+	}
+	return g, nil
+}
+
+// Auth returns the settings of identity, without the shelf.
+func (c *Config) Auth() (a auth.Config, err error) {
+	a = auth.Config{AdminToken: getenv(AdminTokenEnv), PublicURL: c.Serve.PublicURL}
+	if o := c.Serve.OIDC; o.Issuer != "" {
+		a.OIDC = &auth.OIDC{Issuer: o.Issuer, ClientID: o.ClientID, Scopes: o.Scopes, NameClaim: o.NameClaim, GroupsClaim: o.GroupsClaim, Roles: o.Roles}
+		a.OIDC.ClientSecret, err = c.secretIn(o.ClientSecretEnv, "serve", "oidc", "client_secret_env")
+	}
+	return a, err
+}
+
+// Certificate returns the server's certificate, or nil if it has none.
+func (c *Config) Certificate() (*tls.Certificate, error) {
+	files := c.Serve.TLS
+	if files.Cert == "" && files.Key == "" {
+		return nil, nil
+	} else if files.Cert == "" || files.Key == "" {
+		return nil, c.at(errors.New("TLS takes both a certificate and its key"), "serve", "tls")
+	}
+	certificate, err := tls.LoadX509KeyPair(c.resolve(files.Cert), c.resolve(files.Key))
+	if err != nil {
+		return nil, c.at(fmt.Errorf("the certificate and its key must be PEM files that match: %w", err), "serve", "tls")
+	}
+	return &certificate, nil
+}

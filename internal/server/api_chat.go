@@ -1,0 +1,110 @@
+package server
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/reins/reins/engine"
+	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/server/gateway"
+	"github.com/reins/reins/internal/server/runs"
+	"github.com/reins/reins/model"
+	"github.com/reins/reins/taskstate"
+)
+
+func (s *Server) chat(w http.ResponseWriter, r request) error {
+	config := s.config.Gateway
+	req, err := config.Read(r.body)
+	if err != nil {
+		return invalid("%v", err)
+	}
+	labels := labelsOf(r.Header.Values("Reins-Labels"))
+	if err := checkLabels(labels); err != nil {
+		return err
+	}
+	reply, result, err := s.config.Runs.Chat(r.Context(), r.who, runs.Chat{
+		Task:           engine.Task{ID: r.Header.Get("Reins-Run"), Client: &req.Client, Labels: labels, Context: json.RawMessage(r.Header.Get("Reins-Context"))},
+		IdempotencyKey: r.Header.Get("Idempotency-Key"), Hold: cmp.Or(config.Hold, gateway.DefaultHold), Leaving: s.leaving.Done(),
+	})
+	describe(w.Header(), result)
+	switch {
+	case err != nil:
+		return err
+	case result.Status == taskstate.WaitingUser:
+		return retryable(http.StatusConflict, "waiting_user", "run %s waits for a person to reply to question %s (%s); send the same request again later",
+			result.RunID, result.Question.ID, cmp.Or(result.Rule, result.Reason))
+	case runs.Retryable(result):
+		return modelFailure(result.Error)
+	case len(reply.Calls) == 0 && strings.TrimSpace(reply.Text) == "":
+		reply.Text = "The run has stopped as " + string(result.Status) + "."
+	}
+	contentType, body := req.Answer(config.Model, result, reply)
+	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	_, _ = w.Write(body) // a client that has gone gets the same when it asks again
+	return nil
+}
+
+func labelsOf(headers []string) map[string]string {
+	labels := map[string]string{}
+	for label := range strings.SplitSeq(strings.Join(headers, ","), ",") {
+		if name, value, _ := strings.Cut(label, "="); strings.TrimSpace(label) != "" {
+			labels[strings.TrimSpace(name)] = strings.TrimSpace(value)
+		}
+	}
+	return labels
+}
+
+// describe puts a run's state in headers. None of it is content.
+func describe(h http.Header, r engine.Result) {
+	set := func(name, value string) {
+		if value != "" {
+			h.Set(name, cmp.Or(event.Plain(value), url.PathEscape(value)))
+		}
+	}
+	set("Reins-Run", r.RunID)
+	set("Reins-Status", string(r.Status))
+	set("Reins-Decision", string(r.Decision))
+	set("Reins-Rule", r.Rule)
+	set("Reins-Reason", r.Reason)
+	set("Reins-Head", r.Head)
+	set("Reins-Trace-Id", r.TraceID)
+	if r.Partial {
+		h.Set("Reins-Partial", "true")
+	}
+	if r.Question != nil {
+		set("Reins-Question", r.Question.ID)
+	}
+}
+
+// modelFailure passes the model's failure on, for the client to deal with as it
+// would without the gateway. The server's own key is not the client's to mend.
+func modelFailure(e *model.Error) *apiError {
+	answer, status := failure, http.StatusBadGateway
+	switch e.Kind {
+	case model.BadRequest, model.ContextOverflow, model.TooLarge, model.Filtered:
+		status = http.StatusBadRequest
+	case model.RateLimit:
+		answer, status = retryable, http.StatusTooManyRequests
+	case model.Network, model.Server:
+		answer = retryable
+	}
+	return answer(status, "model_"+string(e.Kind), "the model failed: %s", e.Message)
+}
+
+func (s *Server) models(w http.ResponseWriter, _ request) error {
+	type entry struct {
+		ID      string `json:"id"`
+		Object  string `json:"object"`
+		Created int    `json:"created"`
+		OwnedBy string `json:"owned_by"`
+	}
+	return respond(w, http.StatusOK, struct {
+		Object string  `json:"object"`
+		Data   []entry `json:"data"`
+	}{"list", []entry{{ID: s.config.Gateway.Model, Object: "model", OwnedBy: "reins"}}})
+}

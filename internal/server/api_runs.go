@@ -1,0 +1,186 @@
+package server
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/reins/reins/engine"
+	"github.com/reins/reins/internal/near"
+	"github.com/reins/reins/internal/runfilter"
+	"github.com/reins/reins/internal/server/runs"
+)
+
+// The bounds of a run's labels, which the index keeps for good.
+const (
+	maxLabels     = 32
+	maxLabelBytes = 256
+)
+
+func checkLabels(labels map[string]string) error {
+	if len(labels) > maxLabels {
+		return invalid("a run takes at most %d labels; put the rest in its context", maxLabels)
+	}
+	for name, value := range labels {
+		if len(name)+len(value) > maxLabelBytes {
+			return invalid("the label %.40q is longer than %d bytes; put it in the run's context", name, maxLabelBytes)
+		}
+	}
+	return nil
+}
+
+func (s *Server) start(w http.ResponseWriter, r request) error {
+	var body struct {
+		Goal    string            `json:"goal"`
+		Labels  map[string]string `json:"labels"`
+		Context json.RawMessage   `json:"context"`
+		Client  *clientBody       `json:"client"`
+	}
+	if err := cmp.Or(r.decode(&body), checkLabels(body.Labels)); err != nil {
+		return err
+	}
+	if strings.TrimSpace(body.Goal) == "" {
+		return invalid(`the goal is empty; send {"goal": "what the agent should do"}`)
+	}
+	task := engine.Task{Goal: body.Goal, Labels: body.Labels, Context: body.Context, Client: s.clientOf(body.Client)}
+	result, created, err := s.config.Runs.Start(r.Context(), r.who, task, r.Header.Get("Idempotency-Key"))
+	if err != nil {
+		return err
+	}
+	if w.Header().Set("Location", "/v1/runs/"+result.RunID); created {
+		return respond(w, http.StatusCreated, result)
+	}
+	return respond(w, http.StatusOK, result)
+}
+
+var listParameters = []string{"status", "rule", "decision", "user", "label", "since", "before", "children", "cursor", "limit"}
+
+func (s *Server) list(w http.ResponseWriter, r request) error {
+	v := r.URL.Query()
+	for _, name := range slices.Sorted(maps.Keys(v)) {
+		if !slices.Contains(listParameters, name) {
+			return invalid("unknown parameter %.40q; %s", name, near.Hint(name, listParameters))
+		}
+	}
+	q := runs.Query{Cursor: v.Get("cursor"), Selection: runfilter.Selection{
+		Status: v.Get("status"), Rule: v.Get("rule"), Decision: v.Get("decision"), User: v.Get("user"),
+		Labels: v["label"], Since: v.Get("since"), Before: v.Get("before"),
+	}}
+	var err error
+	if q.Limit, err = strconv.Atoi(cmp.Or(v.Get("limit"), "0")); err != nil {
+		return invalid("limit must be a number from 1 to %d", runs.MaxPage)
+	}
+	if q.Children, err = strconv.ParseBool(cmp.Or(v.Get("children"), "false")); err != nil {
+		return invalid("children must be true or false")
+	}
+	if len(q.Labels) > maxLabels {
+		return invalid("filter by at most %d labels", maxLabels)
+	}
+	page, err := s.config.Runs.List(r.Context(), r.who, q)
+	if err != nil {
+		return err
+	}
+	return respond(w, http.StatusOK, page)
+}
+
+func (s *Server) get(w http.ResponseWriter, r request) error {
+	result, err := s.config.Runs.Get(r.Context(), r.who, r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	return respond(w, http.StatusOK, result)
+}
+
+var replyKinds = []engine.InputKind{engine.Approve, engine.Deny, engine.Answer, engine.Supply}
+
+func (s *Server) reply(w http.ResponseWriter, r request) error {
+	var body struct {
+		Question string           `json:"question"`
+		Kind     engine.InputKind `json:"kind"`
+		Text     string           `json:"text"`
+		Failed   bool             `json:"failed"`
+	}
+	if err := r.decode(&body); err != nil {
+		return err
+	}
+	if !slices.Contains(replyKinds, body.Kind) {
+		return invalid("kind must be approve, deny, answer or outcome")
+	}
+	return s.send(w, r, engine.Input{Kind: body.Kind, Question: body.Question, Text: body.Text, Failed: body.Failed})
+}
+
+func (s *Server) resume(w http.ResponseWriter, r request) error {
+	return s.sendText(w, r, engine.Resume)
+}
+
+func (s *Server) steer(w http.ResponseWriter, r request) error {
+	return s.sendText(w, r, engine.Message)
+}
+
+func (s *Server) cancel(w http.ResponseWriter, r request) error {
+	return s.sendText(w, r, engine.Cancel)
+}
+
+func (s *Server) sendText(w http.ResponseWriter, r request, kind engine.InputKind) error {
+	var body struct {
+		Text string `json:"text"`
+	}
+	if err := r.decode(&body); err != nil {
+		return err
+	}
+	switch blank := strings.TrimSpace(body.Text) == ""; {
+	case kind == engine.Message && blank:
+		return invalid(`the message is empty; send {"text": "…"}`)
+	case kind == engine.Resume && !blank:
+		kind = engine.Message
+	}
+	return s.send(w, r, engine.Input{Kind: kind, Text: body.Text})
+}
+
+func (s *Server) send(w http.ResponseWriter, r request, in engine.Input) error {
+	result, err := s.config.Runs.Send(r.Context(), r.who, r.PathValue("id"), in)
+	if errors.Is(err, engine.ErrPosted) {
+		return respond(w, http.StatusAccepted, result)
+	} else if err != nil {
+		return err
+	}
+	return respond(w, http.StatusOK, result)
+}
+
+// lateHeader sets an export's headers at its first byte, so that an error before
+// that is still answered as one.
+type lateHeader struct {
+	http.ResponseWriter
+	written bool
+}
+
+func (l *lateHeader) Write(p []byte) (int, error) {
+	if !l.written {
+		l.written = true
+		l.Header().Set("Content-Type", "application/jsonl")
+	}
+	return patientWrite(l.ResponseWriter, p)
+}
+
+func (s *Server) export(w http.ResponseWriter, r request) error {
+	out := &lateHeader{ResponseWriter: w}
+	err := s.config.Runs.Export(r.Context(), r.who, r.PathValue("id"), out)
+	if err != nil && out.written {
+		s.config.Log.Warn("an export was cut short", "run_id", r.PathValue("id"), "error", err)
+		panic(http.ErrAbortHandler)
+	}
+	return err
+}
+
+func (s *Server) verify(w http.ResponseWriter, r request) error {
+	report, err := s.config.Runs.Verify(r.Context(), r.who, r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	return respond(w, http.StatusOK, report)
+}

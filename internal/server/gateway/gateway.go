@@ -1,0 +1,42 @@
+// Package gateway translates between OpenAI's chat completions and a client's run.
+package gateway
+
+import (
+	"regexp"
+	"time"
+
+	"github.com/reins/reins/model"
+	"github.com/reins/reins/tool"
+)
+
+// DefaultHold is less than the minute after which many proxies give up.
+const DefaultHold = 50 * time.Second
+
+// Config is what the server knows of its clients' tools.
+type Config struct {
+	// Model is the name of the configured model.
+	Model string
+	// Hold is how long a request waits for a person.
+	Hold time.Duration
+	// Traits has what rules are told of the tools with these names. A client is not
+	// asked, since it could say that any tool only reads.
+	Traits map[string]tool.Spec
+	// Failure, if set, matches the results that are failures.
+	Failure *regexp.Regexp
+}
+
+// Specs returns a client's tools with their traits.
+func (c Config) Specs(tools []model.Tool) []tool.Spec {
+	specs := make([]tool.Spec, len(tools))
+	for i, t := range tools {
+		known := c.Traits[t.Name]
+		specs[i] = tool.Spec{
+			Name: t.Name, Description: t.Description, Parameters: t.Parameters, Strict: t.Strict,
+			Effect: known.Effect, Labels: known.Labels, Idempotent: known.Idempotent, ShellArgument: known.ShellArgument,
+		}
+		if string(t.Parameters) == "null" {
+			specs[i].Parameters = nil
+		}
+	}
+	return specs
+}

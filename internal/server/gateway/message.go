@@ -1,0 +1,126 @@
+package gateway
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/reins/reins/model"
+)
+
+type wireMessage struct {
+	Role string `json:"role"`
+	// Content is a string, a list of parts or null.
+	Content    json.RawMessage `json:"content"`
+	Refusal    string          `json:"refusal"`
+	ToolCalls  []wireCall      `json:"tool_calls"`
+	ToolCallID string          `json:"tool_call_id"`
+	IsError    bool            `json:"is_error"`
+}
+
+type wireCall struct {
+	Index    *int   `json:"index,omitempty"`
+	ID       string `json:"id"`
+	Type     string `json:"type"`
+	Function struct {
+		Name string `json:"name"`
+		// Arguments is JSON in a string, though some clients leave out the string.
+		Arguments json.RawMessage `json:"arguments"`
+	} `json:"function"`
+}
+
+type wirePart struct {
+	Type     string `json:"type"`
+	Text     string `json:"text"`
+	Refusal  string `json:"refusal"`
+	ImageURL struct {
+		URL string `json:"url"`
+	} `json:"image_url"`
+}
+
+// conversation splits the system's messages, wherever they stand, from the rest.
+func (c Config) conversation(wire []wireMessage) (instructions string, messages []model.Message, err error) {
+	var system []string
+	messages = make([]model.Message, 0, len(wire))
+	for i, w := range wire {
+		m, err := c.message(w)
+		switch {
+		case err != nil:
+			return "", nil, fmt.Errorf("messages[%d]: %w", i, err)
+		case m.Role == model.RoleSystem:
+			system = append(system, m.Text)
+		default:
+			messages = append(messages, m)
+		}
+	}
+	if len(messages) == 0 {
+		return "", nil, errors.New("messages has none from the user")
+	}
+	return strings.Join(system, "\n\n"), messages, nil
+}
+
+func (c Config) message(w wireMessage) (m model.Message, err error) {
+	if m.Text, m.Images, err = content(w.Content); err != nil {
+		return m, err
+	}
+	switch m.Role = model.Role(w.Role); w.Role {
+	case "system", "developer":
+		m.Role = model.RoleSystem
+	case "user":
+		if strings.TrimSpace(m.Text) == "" && m.Images != nil {
+			m.Text = "[image]"
+		} else if strings.TrimSpace(m.Text) == "" {
+			m.Text = "[empty message]"
+		}
+		return m, nil
+	case "assistant":
+		m.Text = cmp.Or(m.Text, w.Refusal)
+		for _, call := range w.ToolCalls {
+			arguments := string(call.Function.Arguments)
+			_ = json.Unmarshal(call.Function.Arguments, &arguments) // if it is a string
+			m.Calls = append(m.Calls, model.Call{ID: call.ID, Name: call.Function.Name, Arguments: arguments})
+		}
+	case "tool":
+		m.CallID, m.Failed = w.ToolCallID, w.IsError || c.Failure != nil && c.Failure.MatchString(m.Text)
+	default:
+		return m, fmt.Errorf("the role %.20q is not system, developer, user, assistant or tool", w.Role)
+	}
+	if m.Images != nil {
+		return m, errors.New("only a user's message can have images")
+	}
+	return m, nil
+}
+
+func content(raw json.RawMessage) (text string, images []model.Image, err error) {
+	if len(raw) == 0 || raw[0] != '[' && json.Unmarshal(raw, &text) == nil {
+		return text, nil, nil
+	}
+	var parts []wirePart
+	if json.Unmarshal(raw, &parts) != nil {
+		return "", nil, errors.New("content must be a string or a list of parts")
+	}
+	var texts []string
+	for _, p := range parts {
+		switch p.Type {
+		case "text", "refusal":
+			texts = append(texts, p.Text+p.Refusal)
+		case "image_url":
+			images = append(images, image(p.ImageURL.URL))
+		default:
+			return "", nil, fmt.Errorf("a part of the type %.40q cannot be recorded or judged; send text and images", p.Type)
+		}
+	}
+	return strings.Join(texts, "\n"), images, nil
+}
+
+func image(url string) model.Image {
+	if header, encoded, ok := strings.Cut(url, ";base64,"); ok && strings.HasPrefix(header, "data:") {
+		if data, err := base64.StdEncoding.DecodeString(encoded); err == nil {
+			return model.Image{MediaType: strings.TrimPrefix(header, "data:"), Data: data}
+		}
+	}
+	return model.Image{URL: url}
+}

@@ -1,0 +1,101 @@
+package gateway
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/reins/reins/engine"
+	"github.com/reins/reins/model"
+)
+
+// Request is a request for a chat completion.
+type Request struct {
+	Client engine.Client
+
+	stream, streamUsage bool
+}
+
+type wireTool struct {
+	Type     string     `json:"type"`
+	Function model.Tool `json:"function"`
+}
+
+// Read reads the body of a request. Its error is for the client.
+func (c Config) Read(body []byte) (*Request, error) {
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(body, &fields) != nil || fields == nil {
+		return nil, errors.New("the body must be a JSON object with messages")
+	}
+	var (
+		req      Request
+		messages []wireMessage
+		tools    []wireTool
+		options  struct {
+			IncludeUsage bool `json:"include_usage"`
+		}
+		n = 1
+	)
+	err := cmp.Or(
+		take(fields, "messages", &messages), take(fields, "tools", &tools), take(fields, "model", new(string)),
+		take(fields, "stream", &req.stream), take(fields, "stream_options", &options), take(fields, "n", &n), checkRest(fields),
+	)
+	switch {
+	case err != nil:
+		return nil, err
+	case n != 1:
+		return nil, errors.New("n must be 1: a run has one history")
+	case len(messages) == 0:
+		return nil, errors.New("messages is missing or empty")
+	}
+	req.streamUsage = options.IncludeUsage
+	if len(fields) > 0 {
+		if req.Client.Extra, err = json.Marshal(fields); err != nil {
+			return nil, err
+		}
+	}
+	functions := make([]model.Tool, len(tools))
+	for i, t := range tools {
+		if functions[i] = t.Function; t.Type != "function" {
+			return nil, fmt.Errorf("tools[%d] has the type %.40q; only calls of functions can be judged, so leave it out", i, t.Type)
+		}
+	}
+	req.Client.Tools = c.Specs(functions)
+	req.Client.Instructions, req.Client.Messages, err = c.conversation(messages)
+	return &req, err
+}
+
+// take moves a field that the gateway reads out of those that pass through.
+func take(fields map[string]json.RawMessage, name string, into any) error {
+	value, ok := fields[name]
+	if !ok {
+		return nil
+	}
+	delete(fields, name)
+	err := json.Unmarshal(value, into)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("%s cannot be a JSON %s", strings.TrimSuffix(name+"."+wrong.Field, "."), wrong.Value)
+	}
+	return err
+}
+
+// checkRest turns down the fields through which a conversation or a call could get
+// past the rules. Some servers read names in any case.
+func checkRest(fields map[string]json.RawMessage) error {
+	for name, value := range fields {
+		for _, own := range []string{"messages", "tools", "model", "stream", "n", "input", "functions", "function_call"} {
+			switch {
+			case !strings.EqualFold(name, own):
+			case string(value) == "null":
+				delete(fields, name)
+			case strings.HasPrefix(own, "function"):
+				return fmt.Errorf("%s is the old form of tools, which cannot be judged; send tools", own)
+			default:
+				return fmt.Errorf("the field %q cannot pass through; leave it out", name)
+			}
+		}
+	}
+	return nil
+}

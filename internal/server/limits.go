@@ -1,0 +1,133 @@
+package server
+
+import (
+	"bytes"
+	"errors"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/time/rate"
+
+	"github.com/reins/reins/internal/server/auth"
+)
+
+const (
+	// The rates of an address: wrong tokens, the console's pages, and its forms.
+	strangerRate = 10
+	pageRate     = 100
+	formRate     = 10
+	maxFormBytes = 2 << 20
+	// bodyTime is how long a body may take to arrive.
+	bodyTime = time.Minute
+	// bodiesAtOnce is for how many bodies of the greatest size there is room.
+	bodiesAtOnce = 32
+)
+
+// limits keeps one caller, or all of them, from taking more than there is.
+type limits struct {
+	rate             float64
+	maxBody, maxOpen int64
+	buckets          *lru.Cache[string, *rate.Limiter]
+	// open counts the API's requests under way and bytes their bodies; pages counts
+	// the console's, apart, so that approvers get in however busy the agents are.
+	open, bytes, pages atomic.Int64
+}
+
+func newLimits(c Config) *limits {
+	buckets, _ := lru.New[string, *rate.Limiter](1 << 16) // the size is positive
+	// Each run may have a request that works on it and one that watches.
+	return &limits{rate: c.RequestsPerSecond, maxBody: c.MaxBodyBytes, maxOpen: 2*int64(c.MaxRuns) + 256, buckets: buckets}
+}
+
+// take takes one request from a bucket that holds two seconds' worth.
+func (l *limits) take(key string, perSecond float64) error {
+	bucket, ok := l.buckets.Get(key)
+	if !ok {
+		bucket = rate.NewLimiter(rate.Limit(perSecond), max(1, int(2*perSecond)))
+		if other, ok, _ := l.buckets.PeekOrAdd(key, bucket); ok {
+			bucket = other
+		}
+	}
+	if bucket.Allow() {
+		return nil
+	}
+	return retryable(http.StatusTooManyRequests, "rate_limited", "that is more than %g requests a second; slow down", perSecond)
+}
+
+func address(r *http.Request) string {
+	host, _, _ := net.SplitHostPort(r.RemoteAddr)
+	return host
+}
+
+func (l *limits) allow(who auth.Identity) error { return l.take("token "+who.Name, l.rate) }
+
+func (l *limits) allowStranger(r *http.Request) error {
+	return l.take("stranger "+address(r), strangerRate)
+}
+
+func overloaded() error {
+	return retryable(http.StatusTooManyRequests, "overloaded", "the server has all the requests that it can take; try again shortly")
+}
+
+func tooLarge(limit int64) error {
+	return failure(http.StatusRequestEntityTooLarge, "too_large", "the body is longer than %d bytes; send less", limit)
+}
+
+// enter counts a request of the API until done is called.
+func (l *limits) enter(r *http.Request) (done func(), err error) {
+	if r.ContentLength > l.maxBody {
+		return nil, tooLarge(l.maxBody)
+	}
+	size := max(r.ContentLength, 0)
+	done = func() {
+		l.open.Add(-1)
+		l.bytes.Add(-size)
+	}
+	open, bytes := l.open.Add(1), l.bytes.Add(size)
+	if open > l.maxOpen || bytes > bodiesAtOnce*max(l.maxBody, defaultBody) && size > 0 {
+		done()
+		return nil, overloaded()
+	}
+	return done, nil
+}
+
+func (l *limits) readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	if r.ContentLength == 0 {
+		return nil, nil
+	}
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(time.Now().Add(bodyTime)) // a test's recorder has none
+	body := bytes.NewBuffer(make([]byte, 0, max(r.ContentLength, 0)+bytes.MinRead))
+	_, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, l.maxBody))
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return nil, tooLarge(l.maxBody)
+	} else if err != nil {
+		return nil, invalid("the body did not arrive whole")
+	}
+	_ = control.SetReadDeadline(time.Time{}) // or it would end the request's context
+	return bytes.TrimPrefix(body.Bytes(), []byte("\ufeff")), nil
+}
+
+// enterConsole is all of the limits for a request of the console.
+func (l *limits) enterConsole(w http.ResponseWriter, r *http.Request) (done func(), err error) {
+	if r.Method == http.MethodGet || r.Method == http.MethodHead {
+		err = l.take("page "+address(r), pageRate)
+	} else if err = l.take("form "+address(r), formRate); r.ContentLength > maxFormBytes {
+		err = tooLarge(maxFormBytes)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if r.ContentLength != 0 {
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTime))
+		r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
+	}
+	if l.pages.Add(1) > l.maxOpen {
+		l.pages.Add(-1)
+		return nil, overloaded()
+	}
+	return func() { l.pages.Add(-1) }, nil
+}

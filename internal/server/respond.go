@@ -1,0 +1,126 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/reins/reins/engine"
+	"github.com/reins/reins/internal/server/auth"
+	"github.com/reins/reins/internal/server/runs"
+	"github.com/reins/reins/journal"
+)
+
+// apiError is an answer that is not a success, in the form that OpenAI's clients read.
+type apiError struct {
+	Message string `json:"message"`
+	Type    string `json:"type"`
+	Code    string `json:"code"`
+
+	status int
+	// retry says that the same request may succeed later.
+	retry bool
+}
+
+func (e *apiError) Error() string { return e.Message }
+
+func failure(status int, code, format string, args ...any) *apiError {
+	return &apiError{Message: fmt.Sprintf(format, args...), Type: code, Code: code, status: status}
+}
+
+func retryable(status int, code, format string, args ...any) *apiError {
+	e := failure(status, code, format, args...)
+	e.retry = true
+	return e
+}
+
+func invalid(format string, args ...any) *apiError {
+	return failure(http.StatusBadRequest, "invalid_request", format, args...)
+}
+
+func (e *apiError) setHeaders(h http.Header) {
+	// Without this, OpenAI's clients go by the status alone.
+	if h.Set("X-Should-Retry", strconv.FormatBool(e.retry)); e.retry {
+		h.Set("Retry-After", "1")
+	}
+}
+
+// explain returns the answer for an error, or nil for one that is not the caller's to read.
+func explain(err error) *apiError {
+	if e, ok := errors.AsType[*apiError](err); ok {
+		return e
+	}
+	for _, known := range []struct {
+		err    error
+		answer func(int, string, string, ...any) *apiError
+		status int
+		code   string
+	}{
+		{runs.ErrForbidden, failure, http.StatusForbidden, "forbidden"},
+		{engine.ErrRefused, failure, http.StatusForbidden, "refused"},
+		{journal.ErrNotFound, failure, http.StatusNotFound, "not_found"},
+		{runs.ErrConflict, failure, http.StatusConflict, "conflict"},
+		{auth.ErrExists, failure, http.StatusConflict, "conflict"},
+		{engine.ErrErased, failure, http.StatusGone, "erased"},
+		{engine.ErrInput, failure, http.StatusBadRequest, "invalid_request"},
+		{auth.ErrInvalid, failure, http.StatusBadRequest, "invalid_request"},
+		{journal.ErrBusy, retryable, http.StatusConflict, "busy"},
+		{journal.ErrStale, retryable, http.StatusConflict, "busy"},
+		{runs.ErrOverloaded, retryable, http.StatusTooManyRequests, "overloaded"},
+	} {
+		if errors.Is(err, known.err) {
+			return known.answer(known.status, known.code, "%v", err)
+		}
+	}
+	return nil
+}
+
+func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
+	e := explain(err)
+	if e == nil {
+		e = retryable(http.StatusServiceUnavailable, "unavailable", "the server could not do this just now; try again, and see its log if that lasts")
+		if !errors.Is(err, context.Canceled) {
+			s.config.Log.Error("a request failed", "route", r.Pattern, "error", err)
+		}
+	}
+	e.setHeaders(w.Header())
+	_ = respond(w, e.status, struct {
+		Error *apiError `json:"error"`
+	}{e})
+}
+
+// respond fails only before it has written anything.
+func respond(w http.ResponseWriter, status int, v any) error {
+	body, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = w.Write(append(body, '\n')) // the client has gone
+	return nil
+}
+
+// decode reads the body into v. No body is an empty object.
+func (r request) decode(v any) error {
+	body := bytes.TrimSpace(r.body)
+	if len(body) == 0 {
+		return nil
+	}
+	d := json.NewDecoder(bytes.NewReader(body))
+	d.DisallowUnknownFields()
+	err := d.Decode(v)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
+		return invalid("the field %s cannot be a JSON %s; see /v1/openapi.json", wrong.Field, wrong.Value)
+	} else if ok || err == nil && d.InputOffset() < int64(len(body)) {
+		return invalid("the body must be one JSON object")
+	} else if err != nil {
+		return invalid("the body cannot be read: %s; see /v1/openapi.json", strings.TrimPrefix(err.Error(), "json: "))
+	}
+	return nil
+}

@@ -1,0 +1,201 @@
+package server
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/otel/propagation"
+
+	"github.com/reins/reins/internal/server/auth"
+)
+
+//go:embed openapi.json
+var openAPI []byte
+
+// request is one that has been let in.
+type request struct {
+	*http.Request
+	who auth.Identity
+	// body has been read whole.
+	body []byte
+}
+
+// route is an operation of the API.
+type route struct {
+	pattern string
+	// roles are those of which the caller needs one; none means any token. Which runs
+	// the caller may then touch is for the service to say.
+	roles  []string
+	handle func(http.ResponseWriter, request) error
+}
+
+func (s *Server) routes() []route {
+	var (
+		run     = []string{auth.Run}
+		approve = []string{auth.Approve}
+		admin   = []string{auth.Admin}
+		read    = []string{auth.Run, auth.Approve, auth.Audit, auth.Admin}
+	)
+	metrics := route{"GET /metrics", []string{auth.Audit, auth.Admin}, s.metrics.serve}
+	if s.config.NoAPI {
+		return []route{metrics}
+	}
+	return []route{
+		metrics,
+		{"GET /v1/openapi.json", nil, serveOpenAPI},
+		{"GET /v1/me", nil, serveMe},
+		{"POST /v1/runs", run, s.start},
+		{"GET /v1/runs", read, s.list},
+		{"GET /v1/runs/{id}", read, s.get},
+		{"GET /v1/runs/{id}/events", read, s.events},
+		{"POST /v1/runs/{id}/reply", approve, s.reply},
+		{"POST /v1/runs/{id}/resume", approve, s.resume},
+		{"POST /v1/runs/{id}/steer", []string{auth.Run, auth.Approve}, s.steer},
+		{"POST /v1/runs/{id}/cancel", []string{auth.Run, auth.Approve, auth.Admin}, s.cancel},
+		{"GET /v1/runs/{id}/export", []string{auth.Audit}, s.export},
+		{"GET /v1/runs/{id}/verify", read, s.verify},
+		{"POST /v1/runs/{id}/next", run, s.next},
+		{"POST /v1/runs/{id}/report", run, s.report},
+		{"POST /v1/chat/completions", run, s.chat},
+		{"GET /v1/models", run, s.models},
+		{"GET /v1/policy", []string{auth.Approve, auth.Audit, auth.Admin}, s.policy},
+		{"POST /v1/policy/reload", admin, s.reload},
+		{"GET /v1/tokens", admin, s.tokens},
+		{"POST /v1/tokens", admin, s.createToken},
+		{"DELETE /v1/tokens/{name}", admin, s.revokeToken},
+	}
+}
+
+func (s *Server) mount() {
+	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	s.mux.HandleFunc("GET /readyz", s.ready)
+	for _, r := range s.routes() {
+		s.mux.Handle(r.pattern, s.guard(r))
+	}
+	unknown := s.guard(route{"unknown", nil, s.unknown})
+	s.mux.Handle("/v1/", unknown)
+	if s.config.Console == nil || s.config.NoAPI {
+		s.mux.Handle("/", unknown)
+		return
+	}
+	s.mux.Handle("/chat/", unknown) // a base URL without /v1
+	s.mux.Handle("/", s.guardConsole(s.config.Console))
+}
+
+// guard lets a request through to its route only with a token, a role and room.
+func (s *Server) guard(rt route) http.Handler {
+	return s.metrics.measure(rt.pattern, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'")
+		if err := s.admit(w, r, rt); err != nil {
+			s.fail(w, r, err)
+		}
+	})
+}
+
+func (s *Server) admit(w http.ResponseWriter, r *http.Request, rt route) error {
+	who, err := s.config.Auth.Bearer(r)
+	if errors.Is(err, auth.ErrUnauthenticated) {
+		if err := s.limits.allowStranger(r); err != nil {
+			return err
+		}
+		w.Header().Set("WWW-Authenticate", `Bearer realm="reins"`)
+		return failure(http.StatusUnauthorized, "unauthenticated", `send a valid token as "Authorization: Bearer TOKEN"; "reins token create" makes one`)
+	} else if err != nil {
+		return err
+	}
+	if err := s.limits.allow(who); err != nil {
+		return err
+	}
+	if rt.roles != nil && !who.Has(rt.roles...) {
+		return failure(http.StatusForbidden, "forbidden", "this takes the role %s, which %s does not have", strings.Join(rt.roles, " or "), who.Name)
+	}
+	done, err := s.limits.enter(r)
+	if err != nil {
+		return err
+	}
+	defer done()
+	body, err := s.limits.readBody(w, r)
+	if err != nil {
+		return err
+	}
+	ctx := propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header))
+	return rt.handle(w, request{r.WithContext(ctx), who, body})
+}
+
+// guardConsole bounds the console's requests. It checks sessions itself.
+func (s *Server) guardConsole(console http.Handler) http.Handler {
+	return s.metrics.measure("console", func(w http.ResponseWriter, r *http.Request) {
+		done, err := s.limits.enterConsole(w, r)
+		if e, ok := errors.AsType[*apiError](err); ok {
+			e.setHeaders(w.Header())
+			http.Error(w, e.Message, e.status)
+			return
+		}
+		defer done()
+		if r.Method == http.MethodGet { // which may be a stream that never ends
+			ctx, cancel := s.untilLeaving(r.Context())
+			defer cancel()
+			r = r.WithContext(ctx)
+		}
+		console.ServeHTTP(w, r)
+	})
+}
+
+func (s *Server) untilLeaving(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(s.leaving, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
+	}
+}
+
+func (s *Server) unknown(w http.ResponseWriter, r request) error {
+	var allowed []string
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
+		probe := *r.Request
+		probe.Method = method
+		if _, pattern := s.mux.Handler(&probe); strings.HasPrefix(pattern, method) {
+			allowed = append(allowed, method)
+		}
+	}
+	switch {
+	case allowed != nil:
+		w.Header().Set("Allow", strings.Join(allowed, ", "))
+		return failure(http.StatusMethodNotAllowed, "method_not_allowed", "this route takes %s", strings.Join(allowed, " or "))
+	case s.config.NoAPI:
+		return failure(http.StatusNotFound, "not_found", "this server only works on runs; ask one that has the API")
+	case strings.HasPrefix(r.URL.Path, "/chat/"):
+		return failure(http.StatusNotFound, "not_found", "end the base URL with /v1")
+	case strings.HasPrefix(r.URL.Path, "/v1/responses"):
+		return failure(http.StatusNotFound, "not_found", "the gateway speaks chat completions only; set your client to use those")
+	}
+	return failure(http.StatusNotFound, "not_found", "there is no such route; /v1/openapi.json lists them")
+}
+
+func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
+	defer cancel()
+	switch {
+	case s.leaving.Err() != nil:
+		http.Error(w, "stopping", http.StatusServiceUnavailable)
+	case s.config.Runs.Ready(ctx) != nil:
+		http.Error(w, "the store is out of reach", http.StatusServiceUnavailable)
+	case s.config.Runs.PolicyBroken():
+		fmt.Fprintln(w, "ok, under the last good policy: the new one is broken")
+	default:
+		fmt.Fprintln(w, "ok")
+	}
+}
+
+func serveOpenAPI(w http.ResponseWriter, _ request) error {
+	w.Header().Set("Content-Type", "application/json")
+	_, _ = w.Write(openAPI) // the client has gone
+	return nil
+}

@@ -1,0 +1,130 @@
+// Package server is "reins serve": the HTTP API, with the gateway and the console
+// mounted in it, the workers and the webhook.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/reins/reins/internal/backend"
+	"github.com/reins/reins/internal/server/auth"
+	"github.com/reins/reins/internal/server/gateway"
+	"github.com/reins/reins/internal/server/runs"
+)
+
+// The defaults of a [Config].
+const (
+	DefaultListen  = "127.0.0.1:7346"
+	DefaultMaxRuns = 2000
+	DefaultWorkers = 1000
+	defaultBody    = 8 << 20
+	defaultRate    = 1000
+	defaultDrain   = 20 * time.Second
+)
+
+// Config describes a server. Zero limits get their defaults.
+type Config struct {
+	Runs  *runs.Service
+	Auth  *auth.Auth
+	Shelf backend.Shelf
+	// Console answers whatever is not of the API. It may be nil.
+	Console http.Handler
+	Gateway gateway.Config
+	Webhook Webhook
+	// PublicURL is where people reach the server, for links.
+	PublicURL string
+
+	// NoAPI leaves only the health, readiness and metrics routes.
+	NoAPI bool
+	// Workers is how many runs are driven at a time. With zero, none is.
+	Workers int
+	// MaxRuns is that of the service. The requests under way are bounded by it too.
+	MaxRuns           int
+	MaxBodyBytes      int64
+	RequestsPerSecond float64
+	// Drain is how long the work in hand may take once the server is told to stop.
+	Drain time.Duration
+
+	// Metrics may be nil. The server adds its own to it.
+	Metrics *prometheus.Registry
+	Log     *slog.Logger
+}
+
+// Server is an [http.Handler].
+type Server struct {
+	config  Config
+	mux     *http.ServeMux
+	limits  *limits
+	metrics *metrics
+	// leaving ends when the server begins to stop.
+	leaving context.Context
+	leave   context.CancelFunc
+}
+
+// New returns the server for c.
+func New(c Config) *Server {
+	c.MaxRuns, c.MaxBodyBytes = cmp.Or(c.MaxRuns, DefaultMaxRuns), cmp.Or(c.MaxBodyBytes, defaultBody)
+	c.RequestsPerSecond, c.Drain = cmp.Or(c.RequestsPerSecond, defaultRate), cmp.Or(c.Drain, defaultDrain)
+	c.Log, c.Metrics = cmp.Or(c.Log, slog.New(slog.DiscardHandler)), cmp.Or(c.Metrics, prometheus.NewRegistry())
+	s := &Server{config: c, mux: http.NewServeMux(), limits: newLimits(c), metrics: newMetrics(c.Metrics, c.Runs)}
+	s.leaving, s.leave = context.WithCancel(context.Background())
+	s.mount()
+	return s
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	s.mux.ServeHTTP(w, r)
+}
+
+// Serve answers requests and drives runs until ctx ends, and then lets the work in
+// hand finish. The runs go on at another server, or after a restart.
+func (s *Server) Serve(ctx context.Context, l net.Listener) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	requests, cutOff := context.WithCancel(context.WithoutCancel(ctx))
+	defer cutOff()
+	web := &http.Server{
+		Handler: s, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		BaseContext: func(net.Listener) context.Context { return requests },
+		ErrorLog:    slog.NewLogLogger(s.config.Log.Handler(), slog.LevelDebug),
+	}
+	var serveErr, workErr error
+	var parts sync.WaitGroup
+	parts.Go(func() {
+		defer stop()
+		if serveErr = web.Serve(l); errors.Is(serveErr, http.ErrServerClosed) {
+			serveErr = nil
+		}
+	})
+	if s.config.Workers > 0 {
+		parts.Go(func() {
+			defer stop()
+			workErr = s.config.Runs.Work(ctx, s.config.Workers, s.config.Drain)
+		})
+	}
+	if s.config.Webhook.URL != "" {
+		parts.Go(func() { s.announceQuestions(ctx) })
+	}
+
+	<-ctx.Done()
+	s.leave()
+	late := time.AfterFunc(s.config.Drain, cutOff)
+	defer late.Stop()
+	// What is cut off gets a moment to record that, and to answer.
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.config.Drain+5*time.Second)
+	defer cancel()
+	if web.Shutdown(last) != nil {
+		_ = web.Close() // the listener is closed already
+	}
+	parts.Wait()
+	return errors.Join(serveErr, workErr)
+}

@@ -1,0 +1,201 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/reins/reins/engine"
+	"github.com/reins/reins/internal/backend"
+	"github.com/reins/reins/taskstate"
+)
+
+// Webhook is where new questions are told of, in the form of Standard Webhooks.
+type Webhook struct {
+	URL string
+	// Secret signs each message. After "whsec_" it is read as base64.
+	Secret string
+}
+
+const (
+	webhookKind = "webhook"
+	// webhookLife is for how long a question is worth telling of.
+	webhookLife    = 72 * time.Hour
+	webhookTimeout = 10 * time.Second
+	// webhookSweep is how soon a failure is tried again, and a question found that
+	// another process has asked.
+	webhookSweep = 5 * time.Second
+)
+
+// notice has no content, so it can go to a chat room or a pager.
+type notice struct {
+	Type      string    `json:"type"`
+	Timestamp time.Time `json:"timestamp"`
+	Data      struct {
+		RunID    string            `json:"run_id"`
+		Question string            `json:"question"`
+		Point    taskstate.Point   `json:"point"`
+		Rule     string            `json:"rule"`
+		Reason   string            `json:"reason"`
+		Tool     string            `json:"tool,omitempty"`
+		User     string            `json:"user,omitempty"`
+		Labels   map[string]string `json:"labels,omitempty"`
+		URL      string            `json:"url,omitempty"`
+	} `json:"data"`
+}
+
+// announcer tells of each open question at least once. The store's index is its
+// outbox, so nothing is lost in a crash.
+type announcer struct {
+	*Server
+	// seen has the runs that wait, by what is known of them at that record.
+	seen map[waitingAt]*delivery
+}
+
+type waitingAt struct {
+	run string
+	seq int64
+}
+
+type delivery struct {
+	done     bool
+	failures int
+	next     time.Time
+}
+
+func (s *Server) announceQuestions(ctx context.Context) {
+	wait, stop := s.config.Runs.WatchQuestions(webhookSweep)
+	defer stop()
+	a := &announcer{Server: s}
+	for going := true; going; going = wait(ctx) == nil {
+		began := time.Now()
+		if err := a.sweep(ctx); err != nil && ctx.Err() == nil {
+			s.config.Log.Warn("the webhook cannot look for questions", "error", err)
+		}
+		// However fast questions come, a long inbox is not read without pause.
+		select {
+		case <-time.After(min(time.Since(began), time.Second)):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (a *announcer) sweep(ctx context.Context) error {
+	waiting, err := a.config.Runs.Questions(ctx, time.Now().Add(-webhookLife))
+	if err != nil {
+		return err
+	}
+	seen, failures := make(map[waitingAt]*delivery, len(waiting)), 0
+	for _, q := range waiting {
+		at := waitingAt{q.Run, q.Seq}
+		d := a.seen[at]
+		if d == nil {
+			d = new(delivery)
+		}
+		// A receiver that is down gets a few tries a sweep, not one for each question.
+		if seen[at] = d; d.done || time.Now().Before(d.next) || failures >= 3 {
+			continue
+		}
+		result, err := q.Result(ctx)
+		if err == nil {
+			d.done, err = a.deliver(ctx, result, q.Updated)
+		}
+		if err != nil && ctx.Err() == nil {
+			d.next = time.Now().Add(webhookSweep << min(d.failures, 6) / 2)
+			d.failures, failures = d.failures+1, failures+1
+			a.config.Log.Warn("the webhook failed, and will be tried again", "run_id", q.Run, "error", err)
+		}
+	}
+	a.seen = seen
+	return nil
+}
+
+// deliver reports whether the question has been told of, by any server.
+func (a *announcer) deliver(ctx context.Context, r engine.Result, asked time.Time) (done bool, err error) {
+	if r.Question == nil {
+		return true, nil
+	}
+	shelf, id := a.config.Shelf, r.RunID+"_"+r.Question.ID
+	claim := backend.Item{Kind: webhookKind, Key: id, Value: []byte("sending"), Expires: time.Now().Add(3 * webhookTimeout)}
+	if claimed, err := shelf.Add(ctx, claim); err != nil {
+		return false, err
+	} else if !claimed {
+		other, _ := shelf.Get(ctx, webhookKind, id) // if not, the next sweep asks again
+		return string(other.Value) == "sent", nil
+	}
+	err = a.post(ctx, id, a.noticeOf(r, asked))
+	if ctx = context.WithoutCancel(ctx); err != nil {
+		a.metrics.webhooks.WithLabelValues("failed").Inc()
+		_, _ = shelf.Remove(ctx, claim) // or it expires
+		return false, err
+	}
+	a.metrics.webhooks.WithLabelValues("sent").Inc()
+	return true, shelf.Put(ctx, backend.Item{Kind: webhookKind, Key: id, Value: []byte("sent"), Expires: time.Now().Add(2 * webhookLife)})
+}
+
+func (a *announcer) noticeOf(r engine.Result, asked time.Time) notice {
+	n := notice{Type: "question.asked", Timestamp: asked}
+	d := &n.Data
+	d.RunID, d.Question, d.Point, d.Rule, d.Reason, d.User, d.Labels = r.RunID, r.Question.ID, r.Question.Point, r.Rule, r.Reason, r.User, r.Labels
+	if r.Question.Call != nil {
+		d.Tool = r.Question.Call.Name
+	}
+	if base := a.config.PublicURL; base != "" {
+		d.URL = strings.TrimSuffix(base, "/") + "/runs/" + r.RunID
+	}
+	return n
+}
+
+var webhookClient = &http.Client{
+	Timeout:       webhookTimeout,
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
+
+func (a *announcer) post(ctx context.Context, id string, n notice) error {
+	body, err := json.Marshal(n)
+	if err != nil {
+		return err
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, a.config.Webhook.URL, bytes.NewReader(body))
+	if err != nil {
+		return errors.New("its URL is unusable")
+	}
+	now := strconv.FormatInt(time.Now().Unix(), 10)
+	req.Header = http.Header{
+		"Content-Type": {"application/json"}, "Webhook-Id": {id}, "Webhook-Timestamp": {now},
+		"Webhook-Signature": {"v1," + a.config.Webhook.sign(id+"."+now+"."+string(body))},
+	}
+	resp, err := webhookClient.Do(req)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return failed.Err // the URL may hold a secret
+	} else if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode/100 != 2 {
+		return fmt.Errorf("the receiver answered with the status %d", resp.StatusCode)
+	}
+	return nil
+}
+
+func (w Webhook) sign(message string) string {
+	key := []byte(w.Secret)
+	if encoded, ok := strings.CutPrefix(w.Secret, "whsec_"); ok {
+		if decoded, err := base64.StdEncoding.DecodeString(encoded); err == nil {
+			key = decoded
+		}
+	}
+	mac := hmac.New(sha256.New, key)
+	mac.Write([]byte(message))
+	return base64.StdEncoding.EncodeToString(mac.Sum(nil))
+}
