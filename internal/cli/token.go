@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/reins/reins/internal/runfilter"
 	"github.com/reins/reins/internal/server/auth"
 	"github.com/reins/reins/internal/store"
 	"github.com/reins/reins/journal"
@@ -113,7 +114,7 @@ func expiry(text string, now time.Time) (time.Time, error) {
 	if span, err := time.ParseDuration(text); err == nil {
 		return now.Add(span), nil
 	}
-	if t, err := moment(text, now); err == nil && !t.IsZero() {
+	if t, err := runfilter.Moment(text, now); err == nil && !t.IsZero() {
 		return t, nil
 	}
 	return time.Time{}, fmt.Errorf("--expires: %q is no span such as 90d or 12h, and no time such as 2030-01-31", text)

@@ -37,8 +37,8 @@ func (s Selection) Filter(now time.Time) (f journal.Filter, err error) {
 			}
 		}
 	}
-	if f.Since, err = moment(s.Since, now); err == nil {
-		f.Before, err = moment(s.Before, now)
+	if f.Since, err = Moment(s.Since, now); err == nil {
+		f.Before, err = Moment(s.Before, now)
 	}
 	return f, err
 }
@@ -50,8 +50,8 @@ func oneOf[S ~string](field, value string, known []S) error {
 	return fmt.Errorf("%s: unknown value %q; %s", field, value, near.Hint(value, known))
 }
 
-// moment reads a time, or an age before now. Empty gives the zero time.
-func moment(text string, now time.Time) (time.Time, error) {
+// Moment reads a time, or an age before now. Empty gives the zero time.
+func Moment(text string, now time.Time) (time.Time, error) {
 	if text == "" {
 		return time.Time{}, nil
 	}
