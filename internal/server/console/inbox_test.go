@@ -28,7 +28,7 @@ func TestApproving(t *testing.T) {
 	}
 	b.get(changes).is(http.StatusOK)
 	b.get("/?replied="+id).shows("Your reply is recorded", "Nothing is waiting")
-	page := b.get(runPath(id)).shows("Completed", "Approval to q1 by desk", "<i>Checked</i>", "<i>paid <i>aU+202Eb</i></i>", "<i>Done</i>.")
+	page := b.get(runPath(id)).shows("Completed", "Approval to q1 by desk", "<i>Checked</i>", "<i>paid <i>aU+202Eb</i></i>", "<i>Done</i>.").lacks("interruption")
 
 	for _, r := range []response{inbox, page, b.get("/runs"), b.get("/rules"), b.get("/rules/gate"), b.get("/runs?rule=<i>&status=<i>"), b.get("/runs/<i>")} {
 		if !strings.Contains(r.text(), "<i>") || strings.Contains(r.body, "<i>") {

@@ -32,6 +32,8 @@ type timeline struct {
 
 	// said is the text of the latest step, and question the id of the latest question.
 	said, question string
+	// working says that a step or a call has begun since the last stop.
+	working bool
 }
 
 // entry is one point on the timeline's rail.
@@ -70,13 +72,17 @@ type verdict struct {
 }
 
 func (t *timeline) add(e engine.Event) {
+	t.working = e.Kind != engine.Stopped && (t.working || e.Kind == engine.StepBegan || e.Kind == engine.CallStarted || e.Kind == engine.Finalizing)
 	switch e.Kind {
 	case engine.Started:
 		t.begin(e, plain, "Started").Text = t.short(e.Text)
 	case engine.Configured:
 		t.note(e, plain, e.Text)
 	case engine.Resumed:
-		t.begin(e, warn, "Resumed after an interruption")
+		// A worker that takes up a new or reopened run has interrupted nothing.
+		if t.working {
+			t.begin(e, warn, "Resumed after an interruption")
+		}
 	case engine.StepBegan:
 		t.begin(e, plain, fmt.Sprint("Step ", e.Step)).Detail = e.Text
 	case engine.Retrying:
