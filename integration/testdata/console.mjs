@@ -1,0 +1,130 @@
+// An approver's visit to the console, in Chromium. console_test.go runs it in the
+// server's folder.
+import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+
+const { MODULES, CHROMIUM, SERVER, TOKEN, REFUND_RUN, MARKUP_RUN, SCREENSHOTS } = process.env;
+const require = createRequire(join(MODULES, "any.js"));
+const axe = require("axe-core");
+
+const browser = await require("playwright-core").chromium.launch({
+  executablePath: CHROMIUM,
+  args: [
+    "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+  ],
+});
+const desktop = { width: 1200, height: 800 };
+const phone = { width: 360, height: 740 };
+const problems = [];
+
+async function open(options) {
+  const page = await browser.newPage({ baseURL: SERVER, viewport: desktop, locale: "en-GB", deviceScaleFactor: SCREENSHOTS ? 1.5 : 1, ...options });
+  page.setDefaultTimeout(120_000); // only ends a hang
+  page.on("pageerror", (error) => problems.push(error.message));
+  page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
+  page.on("request", (request) => request.url().startsWith(SERVER) || problems.push(`a request for ${request.url()}`));
+  return page;
+}
+
+// inspect checks a page in light at a desk, and in dark on a phone.
+async function inspect(page, name) {
+  await page.evaluate(axe.source);
+  for (const [look, colorScheme, viewport] of [["phone", "dark", phone], ["desktop", "light", desktop]]) {
+    await page.emulateMedia({ colorScheme });
+    await page.setViewportSize(viewport);
+    if (SCREENSHOTS) await page.screenshot({ path: join(SCREENSHOTS, `${name}-${look}.png`), fullPage: true, caret: "initial" });
+    if (await page.evaluate(() => document.documentElement.scrollWidth > innerWidth)) problems.push(`${name}, ${look}: the page scrolls sideways`);
+    for (const v of (await page.evaluate(() => axe.run({ preload: false }))).violations) {
+      problems.push(`${name}, ${look}: ${v.help}: ${v.nodes.map((n) => n.target).join(", ")}`);
+    }
+  }
+  assert.equal(await page.locator("#planted, main script").count(), 0, `${name} has a model's or tool's markup in it`);
+  assert.match(await page.title(), /Reins$/);
+}
+
+async function tabTo(page, locator) {
+  for (let presses = 0; !(await locator.evaluate((e) => e === document.activeElement)); presses++) {
+    assert.ok(presses < 60, `the keyboard does not reach ${locator}`);
+    await page.keyboard.press("Tab");
+  }
+}
+
+const button = (within, name) => within.getByRole("button", { name, exact: true });
+
+async function signIn(page) {
+  await tabTo(page, page.getByLabel("Token"));
+  await page.keyboard.type(TOKEN);
+  await page.keyboard.press("Enter");
+  await button(page, "Sign out").waitFor();
+}
+
+async function markupStaysText(page) {
+  await page.goto(`/runs/${MARKUP_RUN}`);
+  await page.getByText("Verified", { exact: true }).waitFor();
+  await page.locator(".call summary").first().click();
+  assert.match(await page.locator(".output").innerText(), /<img id=planted src=x/);
+  assert.match(await page.locator(".question .json").innerText(), /"<b id=planted>card U\+202E7144<\/b>"/);
+  await inspect(page, "markup");
+  await page.getByLabel("A note for the record").fill("Half a thought");
+
+  // A colleague, on a phone and with no JavaScript, is quicker.
+  const colleague = await open({ javaScriptEnabled: false, viewport: phone });
+  await colleague.goto(`/runs/${MARKUP_RUN}`);
+  await colleague.getByLabel("Token").fill(TOKEN);
+  await button(colleague, "Sign in").click();
+  await button(colleague, "Deny").click();
+  await colleague.getByRole("heading", { name: "Denial" }).waitFor();
+  await colleague.close();
+
+  assert.match(await page.locator("#answer").innerText(), /<script>document.title='planted'<\/script>/);
+  assert.equal(await button(page, "Approve").count(), 0, "a question that was replied to is still offered");
+  assert.ok(await page.locator(".output").first().isVisible(), "an update closed what was open");
+  await inspect(page, "markup-denied");
+}
+
+async function approveAndWatch(page) {
+  await page.goto("/");
+  const question = page.getByRole("article", { name: "Refund 640 to card ending 4417?" });
+  assert.equal(JSON.parse(await question.locator(".json").first().innerText()).amount, 640);
+  await inspect(page, "inbox");
+  await tabTo(page, button(question, "Approve"));
+  await page.keyboard.press("Enter");
+  await page.getByRole("link", { name: `Watch run ${REFUND_RUN}` }).click();
+
+  await page.locator(".call", { hasText: "refund" }).getByText("started").waitFor();
+  assert.equal(await page.locator("#status").innerText(), "Running");
+  await page.evaluate(() => (window.notReloaded = true));
+  await inspect(page, "running");
+  writeFileSync("bank-answers", "");
+  await page.locator("#status", { hasText: "Completed" }).waitFor();
+  assert.match(await page.locator("#answer").innerText(), /I refunded 640/);
+  await page.getByText("Verified", { exact: true }).waitFor();
+  assert.ok(await page.evaluate(() => window.notReloaded), "the page was loaded anew");
+  await inspect(page, "run");
+}
+
+try {
+  const page = await open();
+  await page.goto("/");
+  await inspect(page, "signin");
+  await signIn(page);
+  await page.getByText("History:").first().click();
+  await inspect(page, "inbox-of-two");
+  await markupStaysText(page);
+  await approveAndWatch(page);
+  await page.getByRole("link", { name: "policy/refund_limit.rego:6" }).click();
+  await page.locator(".here", { hasText: "before_tool" }).waitFor();
+  await inspect(page, "source");
+  for (const path of ["/", "/runs", "/rules", "/rules?span=30d", "/rules/four_eyes", `/runs/${REFUND_RUN}/verification`]) {
+    await page.goto(path);
+    await inspect(page, "page" + path.replace(REFUND_RUN, "").replace(/\W+/g, "-"));
+  }
+  await button(page, "Sign out").click();
+  await page.getByLabel("Token").waitFor();
+  assert.deepEqual(problems, []);
+} finally {
+  await browser.close();
+}
