@@ -66,14 +66,14 @@ safety, 130 cancelled.`,
 	}
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.configPath, "config", "c", "", "config `file` (default reins.yaml)")
-	flags.StringVar(&a.storePath, "store", "", "SQLite `file` of the runs (default .reins/reins.db beside the config)")
+	flags.StringVar(&a.storePath, "store", "", "SQLite `file` or postgres:// URL of the runs (default .reins/reins.db beside the config)")
 	flags.StringVar(&a.logLevel, "log", "", "write JSON log lines from this `level` on: debug, info, warn or error (default $OTEL_LOG_LEVEL)")
 	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
 	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml") // fails only for an unknown flag
 
 	root.AddCommand(a.initCommand(), a.runCommand(), a.resumeCommand(), a.runsCommand(), a.showCommand(), a.cancelCommand(),
 		a.exportCommand(), a.verifyCommand(), a.eraseCommand(), a.keygenCommand(), a.traceCommand(), a.policyCommand(), a.versionCommand())
-	root.AddCommand(a.backtestCommand(), a.serveCommand(), a.tokenCommand())
+	root.AddCommand(a.importCommand(), a.migrateCommand(), a.backtestCommand(), a.serveCommand(), a.tokenCommand())
 	return root
 }
 

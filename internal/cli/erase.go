@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/reins/reins/internal/config"
 	"github.com/reins/reins/internal/evidence"
 	"github.com/reins/reins/internal/runfilter"
 	"github.com/reins/reins/internal/store"
@@ -69,6 +70,9 @@ Name one run, or pick runs with flags, all of which must match.`,
 			if err = result.carryOut(ctx, store, eraser, runs); err == nil && len(result.Runs) == 0 {
 				a.note("no run that still has content matches")
 			}
+			if len(result.Runs) > 0 && !result.DryRun {
+				a.noteLeftovers(c)
+			}
 			if err = errors.Join(err, a.printErasure(result)); errors.Is(err, evidence.ErrNoKey) {
 				return &exitError{status: exitUsage, err: err, hint: `name the config that has the key with -c, or make a new key with "reins keygen"`}
 			}
@@ -82,6 +86,12 @@ Name one run, or pick runs with flags, all of which must match.`,
 	f.BoolVar(&result.DryRun, "dry-run", false, "list the runs, and erase nothing")
 	f.StringVar(&by, "as", "", "your `name`, recorded as unauthenticated (default: your account)")
 	return cmd
+}
+
+func (a *app) noteLeftovers(c *config.Config) {
+	if location, _ := c.StoreLocation(); store.IsURL(location) { // the store has opened
+		a.note("PostgreSQL keeps erased bytes in its write-ahead log and backups until those expire, and in free space until VACUUM FULL")
+	}
 }
 
 func eraseFilter(cmd *cobra.Command, args []string, pick runfilter.Selection) (journal.Filter, error) {

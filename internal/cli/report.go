@@ -146,7 +146,7 @@ func (g *agent) resumeLine(r engine.Result) string {
 		words = append(words, "-c", term.Quote(g.configPath))
 	}
 	if g.storePath != "" {
-		words = append(words, "--store", term.Quote(g.storePath))
+		words = append(words, "--store", term.Quote(g.shownStore()))
 	}
 	return strings.Join(append(words, g.flags.words()...), " ")
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reins/reins/internal/config"
+	"github.com/reins/reins/internal/pgsetup"
 	"github.com/reins/reins/internal/store"
 	"github.com/reins/reins/journal"
 )
@@ -25,8 +26,7 @@ func (a *app) loadConfig() (*config.Config, error) {
 		return nil, usageError(err)
 	}
 	if a.storePath != "" {
-		c.Store = fromConfig(c, a.storePath)
-		c.SetBy("--store", "store")
+		c.SetStore("--store", a.storePath)
 	}
 	return c, nil
 }
@@ -43,25 +43,38 @@ func fromConfig(c *config.Config, path string) string {
 	return path
 }
 
-func openStore(ctx context.Context, c *config.Config, create bool) (store.Store, error) {
-	path, err := c.StorePath()
+func openStore(ctx context.Context, c *config.Config, create bool) (s store.Store, err error) {
+	location, err := c.StoreLocation()
 	if err != nil {
 		return nil, usageError(err)
 	}
-	if _, err := os.Stat(path); !create && errors.Is(err, os.ErrNotExist) {
-		return nil, &exitError{
-			status: exitUsage, err: fmt.Errorf("%w at %s", errNoStore, path),
-			hint: "name the config or the store that the run used, with -c or --store",
+	if !create {
+		if create, err = store.Exists(ctx, location); err == nil && !create {
+			return nil, &exitError{
+				status: exitUsage, err: fmt.Errorf("%w at %s", errNoStore, store.Name(location)),
+				hint: "name the config or the store that the run used, with -c or --store",
+			}
 		}
 	}
-	s, err := store.Open(ctx, path)
-	if err != nil {
-		return nil, &exitError{
-			status: exitFailure, err: err,
-			hint: `the store is a SQLite file that you must be able to write; name another with --store or "store:" in the config`,
-		}
+	if err == nil {
+		s, err = store.Open(ctx, location)
 	}
-	return s, nil
+	if err == nil {
+		return s, nil
+	}
+	hint := `the store is a SQLite file that you must be able to write; name another with --store or "store:" in the config`
+	if store.IsURL(location) {
+		hint = `the store is a PostgreSQL database that must exist and let the role in; name another with --store or "store:" in the config`
+	}
+	return nil, &exitError{status: exitFailure, err: err, hint: hint}
+}
+
+// shownStore returns the value of --store for a command that is suggested.
+func (a *app) shownStore() string {
+	if store.IsURL(a.storePath) {
+		return pgsetup.WithoutPasswords(a.storePath)
+	}
+	return a.storePath
 }
 
 // existingStore opens the configured store for a command that adds no run.

@@ -42,6 +42,8 @@ type Config struct {
 	doc  *yamlfile.Document
 	// flags maps a dotted key to the flag that replaced its value.
 	flags map[string]string
+	// storeFlag is the store that the command line names.
+	storeFlag string
 	// In a sub-agent's view, top is the whole config and prefix leads to its keys.
 	top    *Config
 	prefix []any
@@ -207,12 +209,4 @@ func (c *Config) at(err error, key ...any) error {
 		return err
 	}
 	return fmt.Errorf("%s: %w", c.where(key...), err)
-}
-
-// StorePath returns the path of the SQLite file.
-func (c *Config) StorePath() (string, error) {
-	if scheme, _, isURL := strings.Cut(c.Store, "://"); isURL {
-		return "", c.at(fmt.Errorf("store: %s:// is not supported; give the path of a SQLite file", scheme), "store")
-	}
-	return c.resolve(cmp.Or(c.Store, DefaultStore)), nil
 }

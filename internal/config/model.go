@@ -28,6 +28,7 @@ func getenv(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 // keyVariables names the variables that hold API keys and other secrets.
 func (c *Config) keyVariables() []string {
 	names := []string{AdminTokenEnv, c.whole().Serve.Webhook.SecretEnv, c.whole().Serve.OIDC.ClientSecretEnv, defaultKeyEnv}
+	names = append(names, c.storeVariables()...)
 	for _, m := range c.models() {
 		names = append(append(names, m.keyVariable()), secretVariables(m.Headers)...)
 	}
@@ -48,7 +49,7 @@ func (m Model) keyVariable() string {
 
 // Secrets returns the values that must not reach the record.
 func (c *Config) Secrets() []string {
-	var secrets []string
+	secrets := c.storePasswords()
 	for _, name := range c.keyVariables() {
 		secrets = append(secrets, getenv(name))
 	}

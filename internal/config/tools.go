@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/reins/reins/internal/schema"
-	"github.com/reins/reins/journal/sqlite"
 	"github.com/reins/reins/tool"
 	"github.com/reins/reins/tool/command"
 	"github.com/reins/reins/tool/workspace"
@@ -67,11 +66,7 @@ func (t Traits) apply(spec tool.Spec) tool.Spec {
 // protected returns, as absolute paths, what governs and records the agent and so
 // must be out of its reach.
 func (c *Config) protected(root string) ([]string, error) {
-	store, err := c.StorePath()
-	if err != nil {
-		return nil, err
-	}
-	paths := append(sqlite.Files(store), c.path, c.KeyPath(), c.KeyPath()+".pub", c.resolve(".reins"), c.resolve(".env"),
+	paths := append(c.storeFiles(), c.path, c.KeyPath(), c.KeyPath()+".pub", c.resolve(".reins"), c.resolve(".env"),
 		filepath.Join(root, DefaultFile), filepath.Join(root, ".reins"), filepath.Join(root, ".env"))
 	for _, path := range c.PolicyPaths() {
 		paths = append(paths, c.resolve(path))
@@ -112,6 +107,7 @@ func (c *Config) protected(root string) ([]string, error) {
 		}
 	}
 	for i := range paths {
+		var err error
 		if paths[i], err = filepath.Abs(paths[i]); err != nil {
 			return nil, err
 		}

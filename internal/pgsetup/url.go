@@ -5,6 +5,8 @@ package pgsetup
 import (
 	"errors"
 	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -81,4 +83,20 @@ func Passwords(location string) []string {
 		}
 	}
 	return slices.DeleteFunc(passwords, func(password string) bool { return password == "" })
+}
+
+// Files returns the paths at which a connection may look for passwords and keys.
+func Files(location string) []string {
+	files := []string{os.Getenv("PGPASSFILE"), os.Getenv("PGSERVICEFILE"), os.Getenv("PGSSLKEY")}
+	if home, err := os.UserHomeDir(); err == nil {
+		files = append(files, filepath.Join(home, ".pgpass"), filepath.Join(home, ".pg_service.conf"), filepath.Join(home, ".postgresql"))
+	}
+	a, _ := split(location) // a URL that is refused gives access to nothing
+	for _, option := range a.options {
+		if name, value, _ := strings.Cut(option, "="); name == "passfile" || name == "servicefile" || name == "sslkey" {
+			path, _ := url.PathUnescape(value)
+			files = append(files, path)
+		}
+	}
+	return slices.DeleteFunc(files, func(path string) bool { return path == "" })
 }
