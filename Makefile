@@ -3,8 +3,10 @@ GO ?= go
 TESTFLAGS ?=
 # The seed of the crash simulation; 0 draws one, which a failure prints.
 SEED ?= 0
+# Flags for the benchmarks, such as "-only memory,commits".
+BENCHFLAGS ?=
 
-.PHONY: build demo test crashes lint integration clean
+.PHONY: build demo test crashes lint integration bench clean
 
 build:
 	@CGO_ENABLED=0 $(GO) build -o bin/reins ./cmd/reins
@@ -29,6 +31,9 @@ integration:
 		REINS_TEST_POSTGRES="$${REINS_TEST_POSTGRES:-$$(.ci/postgres)}" \
 		REINS_TEST_BROWSER="$$(.ci/npm-tool browser)" REINS_TEST_CHROMIUM="$${REINS_TEST_CHROMIUM:-$$(.ci/chromium)}" \
 		$(GO) test -tags integration -count=1 $(TESTFLAGS) ./integration/...
+
+bench: build
+	@GO=$(GO) bench/run $(BENCHFLAGS)
 
 clean:
 	rm -rf bin examples/*/.reins

@@ -1,0 +1,77 @@
+// Command bench measures Reins beside its peers, and prints the tables of
+// docs/performance.md. Run it with "make bench".
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+// bench is what the groups of measurements share.
+type bench struct {
+	// dir takes the stores.
+	dir string
+	// reins is the path of the binary, and nodeModules that of LangGraph's packages.
+	reins, nodeModules string
+	report
+}
+
+type group struct {
+	name    string
+	measure func(*bench, context.Context) error
+}
+
+var groups = []group{
+	{"memory", (*bench).inMemory},
+	{"langgraph", (*bench).againstLangGraph},
+	{"commits", (*bench).againstCommits},
+	{"long", (*bench).longRuns},
+	{"start", (*bench).start},
+	{"many", (*bench).manyRuns},
+}
+
+func main() {
+	var b bench
+	var names []string
+	for _, g := range groups {
+		names = append(names, g.name)
+	}
+	only := flag.String("only", strings.Join(names, ","), "the groups to measure")
+	flag.StringVar(&b.dir, "dir", "../bin", "a folder on the disk to measure, with 1 GB free")
+	flag.StringVar(&b.reins, "reins", "../bin/reins", "the binary")
+	flag.StringVar(&b.nodeModules, "node-modules", "", "the folder with LangGraph's packages")
+	flag.Parse()
+	if err := b.run(strings.Split(*only, ",")); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func (b *bench) run(names []string) (err error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	if b.dir, err = os.MkdirTemp(b.dir, "bench"); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(b.dir)) }()
+	defer b.print(os.Stdout)
+	fmt.Printf("%s, %s/%s, %d cores\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
+	for _, name := range names {
+		i := slices.IndexFunc(groups, func(g group) bool { return g.name == name })
+		if i < 0 {
+			return fmt.Errorf("there is no group %q; -h lists them", name)
+		}
+		fmt.Fprintln(os.Stderr, "measuring", name)
+		if err := groups[i].measure(b, ctx); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+)
+
+// start times "reins run" in a folder fresh from "reins init", so it includes compiling
+// the policy and creating the store.
+func (b *bench) start(ctx context.Context) error {
+	binary, err := filepath.Abs(b.reins)
+	if err != nil {
+		return err
+	}
+	asked := make(chan time.Time, 1)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		select {
+		case asked <- time.Now():
+		default:
+		}
+		fmt.Fprint(w, completion)
+	}))
+	defer server.Close()
+
+	t, err := alternate(ctx, 21, func(ctx context.Context) (time.Duration, error) {
+		dir, err := os.MkdirTemp(b.dir, "start")
+		if err != nil {
+			return 0, err
+		}
+		reins := func(args ...string) error {
+			cmd := exec.CommandContext(ctx, binary, args...)
+			cmd.Dir, cmd.Env = dir, []string{}
+			if output, err := cmd.CombinedOutput(); err != nil {
+				return fmt.Errorf("reins %s: %w: %s", args[0], err, output)
+			}
+			return nil
+		}
+		if err := reins("init"); err != nil {
+			return 0, err
+		}
+		began := time.Now()
+		if err := reins("run", "--model", "instant", "--base-url", server.URL, goal); err != nil {
+			return 0, err
+		}
+		select {
+		case at := <-asked:
+			return at.Sub(began), nil
+		default:
+			return 0, fmt.Errorf("reins run did not ask %s", server.URL)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	b.target("`reins run`, from its start to the first model request", short(t[0]), "", "", "under 100 ms", t[0] < 100*time.Millisecond)
+	return nil
+}
+
+const completion = `{"id":"r1","model":"instant","choices":[{"index":0,"finish_reason":"stop","message":{"role":"assistant","content":"` +
+	answer + `"}}],"usage":{"prompt_tokens":100,"completion_tokens":20,"total_tokens":120}}`

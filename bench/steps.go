@@ -1,0 +1,113 @@
+package main
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/reins/reins/journal/sqlite"
+	"github.com/reins/reins/policy"
+)
+
+func (b *bench) inMemory(ctx context.Context) error {
+	const steps = 100
+	p, err := policy.Load(policy.Config{})
+	if err != nil {
+		return err
+	}
+	eino, err := einoStep(ctx, steps)
+	if err != nil {
+		return err
+	}
+	t, err := alternate(ctx, 31, mean(30, reinsStep(p, nil, steps)), mean(30, eino))
+	if err != nil {
+		return err
+	}
+	b.atMost("Step in memory, against eino's without a policy (100 steps)", t[0], t[1], 3)
+
+	t, err = alternate(ctx, 15, func(ctx context.Context) (time.Duration, error) {
+		fresh, err := policy.Load(policy.Config{})
+		if err != nil {
+			return 0, err
+		}
+		return reinsStep(fresh, nil, steps)(ctx)
+	})
+	if err != nil {
+		return err
+	}
+	b.other("Step in memory, in the first run after the policy is loaded (100 steps)", short(t[0]))
+	return nil
+}
+
+// durable loads the default policy and makes a store.
+func (b *bench) durable(ctx context.Context, name string) (*policy.Policy, *sqlite.Store, error) {
+	p, err := policy.Load(policy.Config{})
+	if err != nil {
+		return nil, nil, err
+	}
+	store, err := sqlite.Open(ctx, filepath.Join(b.dir, name))
+	return p, store, err
+}
+
+func (b *bench) againstLangGraph(ctx context.Context) (err error) {
+	p, store, err := b.durable(ctx, "against-langgraph.db")
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	peer, err := startLangGraph(ctx, b.nodeModules)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, peer.close()) }()
+	path := filepath.Join(b.dir, "langgraph.db")
+
+	t, err := alternate(ctx, 21, mean(10, reinsStep(p, store, 10)), mean(10, peer.step(path, 10)))
+	if err != nil {
+		return err
+	}
+	b.faster("Durable step, against LangGraph's with SQLite (10 steps)", t[0], t[1], 4)
+
+	// The peer's one run takes most of a minute, and ours stand on both sides of it.
+	ours := mean(3, reinsStep(p, store, 1000))
+	if t, err = alternate(ctx, 1, ours, peer.step(path, 1000), ours); err != nil {
+		return err
+	}
+	b.faster("Durable step, against LangGraph's with SQLite (1,000 steps)", (t[0]+t[2])/2, t[1], 50)
+	return nil
+}
+
+func (b *bench) againstCommits(ctx context.Context) error {
+	const steps = 100
+	p, store, err := b.durable(ctx, "against-commits.db")
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	db, err := sql.Open("sqlite", filepath.Join(b.dir, "bare.db")+"?_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=fullfsync(1)")
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	if _, err := db.ExecContext(ctx, "CREATE TABLE log (line TEXT)"); err != nil {
+		return err
+	}
+	insert, err := db.PrepareContext(ctx, "INSERT INTO log VALUES (?)")
+	if err != nil {
+		return err
+	}
+	line := strings.Repeat("x", 100)
+	commit := timed(1, func(context.Context) error {
+		_, err := insert.Exec(line) // a context would cost it a goroutine
+		return err
+	})
+	t, err := alternate(ctx, 21, mean(3, reinsStep(p, store, steps)), mean(3*2*steps, commit))
+	if err != nil {
+		return err
+	}
+	b.atMost("Durable step, against two bare SQLite commits (100 steps)", t[0], 2*t[1], 2)
+	return nil
+}
