@@ -1,9 +1,8 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
-	"database/sql"
-	"errors"
 	"time"
 
 	"github.com/reins/reins/internal/backend"
@@ -11,30 +10,20 @@ import (
 	"github.com/reins/reins/journal"
 )
 
-// appendStatements are those that every step runs.
-type appendStatements struct{ advance, record *sql.Stmt }
-
-func (a *appendStatements) prepare(ctx context.Context, db *sql.DB) (err error) {
-	a.advance, err = db.PrepareContext(ctx, `UPDATE runs SET seq = ?, head = ?, updated = ?
-		WHERE key = ? AND epoch = ? AND seq = ? AND head = ?`)
-	if err != nil {
+func (l *lease) Append(ctx context.Context, b journal.Batch) error {
+	if err := l.keepLock(); err != nil {
 		return err
 	}
-	a.record, err = db.PrepareContext(ctx, `INSERT INTO records (run, seq, envelope, hash, seal, digest, salt, content)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?)`)
-	return err
-}
-
-func (l *lease) Append(ctx context.Context, b journal.Batch) error {
-	if !l.lock.Locked() {
+	if b.After.Seq != l.seq {
 		return journal.ErrStale
 	}
-	next := *l
-	err := l.store.write(ctx, func(tx *sql.Tx) error {
-		if err := next.advance(ctx, tx, b); err != nil {
+	w, head := l.store.writer, b.Records[len(b.Records)-1].Head()
+	var next lease
+	err := w.write(ctx, func() error {
+		next = *l
+		if err := next.advance(b, head); err != nil {
 			return err
 		}
-		insert := tx.StmtContext(ctx, l.store.appends.record)
 		for _, r := range b.Records {
 			var seal, digest, salt, content any
 			if r.Seal != nil {
@@ -46,47 +35,49 @@ func (l *lease) Append(ctx context.Context, b journal.Batch) error {
 			if r.Content != nil {
 				salt, content = r.Salt, string(r.Content)
 			}
-			if _, err := insert.ExecContext(ctx, next.key, r.Seq, string(r.Envelope), r.Hash[:], seal, digest, salt, content); err != nil {
+			if _, err := w.exec(`INSERT INTO records (run, seq, envelope, hash, seal, digest, salt, content) VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
+				next.key, r.Seq, string(r.Envelope), r.Hash[:], seal, digest, salt, content); err != nil {
 				return err
 			}
 		}
 		if b.Erase {
-			if err := next.erase(ctx, tx); err != nil {
+			if err := next.erase(); err != nil {
 				return err
 			}
 		}
-		return next.index(ctx, tx, b)
+		return next.index(b)
 	})
 	if err == nil {
-		*l = next
+		l.row, l.reopened = next.row, next.reopened
 	}
 	return err
 }
 
-// advance moves the run's head, if the lease and the head are the expected ones.
-func (l *lease) advance(ctx context.Context, tx *sql.Tx, b journal.Batch) error {
-	head, e := b.Records[len(b.Records)-1].Head(), b.Entry
-	if l.key == 0 && b.After == (journal.Head{}) {
-		l.started = e.Started.UnixMicro()
-		x := l.indexedAs(e)
-		l.indexed, l.reopened = x, x.due
-		err := tx.QueryRowContext(ctx, `INSERT INTO runs (id, parent, epoch, seq, head, started, updated, status, revisited, background, due)
-			VALUES (?, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING key, epoch`,
-			l.run, e.Parent, head.Seq, head.Hash[:], l.started, e.Updated.UnixMicro(), x.status, x.revisited, x.background, x.due).Scan(&l.key, &l.epoch)
-		if errors.Is(err, sql.ErrNoRows) {
-			return journal.ErrStale
-		}
-		return err
+// advance moves the run's head, if it is where the batch expects it.
+func (l *lease) advance(b journal.Batch, head journal.Head) error {
+	if l.seq = head.Seq; l.key == 0 && b.After == (journal.Head{}) {
+		return l.create(b.Entry, head)
 	}
-	result, err := tx.StmtContext(ctx, l.store.appends.advance).ExecContext(ctx,
-		head.Seq, head.Hash[:], e.Updated.UnixMicro(), l.key, l.epoch, b.After.Seq, b.After.Hash[:])
-	if err != nil {
-		return err
+	moved, err := changed(l.store.writer.exec(`UPDATE runs SET seq = ?, head = ?, updated = ? WHERE key = ? AND seq = ? AND head = ?`,
+		head.Seq, head.Hash[:], b.Entry.Updated.UnixMicro(), l.key, b.After.Seq, b.After.Hash[:]))
+	if !moved {
+		return cmp.Or(err, journal.ErrStale)
 	}
-	if changed, err := result.RowsAffected(); err != nil || changed == 1 {
-		return err
+	return nil
+}
+
+func (l *lease) create(e journal.Entry, head journal.Head) error {
+	l.started = e.Started.UnixMicro()
+	x := l.indexedAs(e)
+	l.indexed, l.reopened = x, x.due
+	result, err := l.store.writer.exec(`INSERT INTO runs (id, parent, seq, head, started, updated, status, revisited, background, due)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
+		l.run, e.Parent, head.Seq, head.Hash[:], l.started, e.Updated.UnixMicro(), x.status, x.revisited, x.background, x.due)
+	if created, err := changed(result, err); !created {
+		return cmp.Or(err, journal.ErrStale)
 	}
-	return journal.ErrStale
+	l.key, err = result.LastInsertId()
+	return err
 }
 
 func (l *lease) indexedAs(e journal.Entry) indexed {
@@ -95,21 +86,22 @@ func (l *lease) indexedAs(e journal.Entry) indexed {
 
 // index writes what seldom changes, and only when it does: each index page that
 // is touched is one more to sync.
-func (l *lease) index(ctx context.Context, tx *sql.Tx, b journal.Batch) error {
+func (l *lease) index(b journal.Batch) error {
+	w := l.store.writer
 	if x := l.indexedAs(b.Entry); x != l.indexed {
 		l.indexed, l.reopened = x, l.reopened || x.due && !l.indexed.due
-		if _, err := tx.ExecContext(ctx, `UPDATE runs SET status = ?, revisited = ?, background = ?, due = ? WHERE key = ?`,
+		if _, err := w.exec(`UPDATE runs SET status = ?, revisited = ?, background = ?, due = ? WHERE key = ?`,
 			x.status, x.revisited, x.background, x.due, l.key); err != nil {
 			return err
 		}
 	}
 	for _, tag := range b.Tags {
-		if _, err := tx.ExecContext(ctx, `INSERT OR IGNORE INTO tags (tag, started, run) VALUES (?, ?, ?)`, tag, l.started, l.key); err != nil {
+		if _, err := w.exec(`INSERT OR IGNORE INTO tags (tag, started, run) VALUES (?, ?, ?)`, tag, l.started, l.key); err != nil {
 			return err
 		}
 	}
 	for digest, archive := range b.Policies {
-		if _, err := tx.ExecContext(ctx, `INSERT OR IGNORE INTO policies (digest, archive) VALUES (?, ?)`, digest, archive); err != nil {
+		if _, err := w.exec(`INSERT OR IGNORE INTO policies (digest, archive) VALUES (?, ?)`, digest, archive); err != nil {
 			return err
 		}
 	}

@@ -6,11 +6,11 @@ import (
 	"errors"
 )
 
-func (l *lease) erase(ctx context.Context, tx *sql.Tx) error {
-	if _, err := tx.ExecContext(ctx, `UPDATE records SET content = NULL, salt = NULL WHERE run = ? AND content NOT NULL`, l.key); err != nil {
+func (l *lease) erase() error {
+	if _, err := l.store.writer.exec(`UPDATE records SET content = NULL, salt = NULL WHERE run = ? AND content NOT NULL`, l.key); err != nil {
 		return err
 	}
-	_, err := tx.ExecContext(ctx, `DELETE FROM requests WHERE run = ?`, l.run)
+	_, err := l.store.writer.exec(`DELETE FROM requests WHERE run = ?`, l.run)
 	return err
 }
 
@@ -18,11 +18,15 @@ func (l *lease) erase(ctx context.Context, tx *sql.Tx) error {
 // leaves copies of a row behind when it moves one between pages, and then empties
 // the write-ahead log. Appends wait meanwhile.
 func (s *Store) Purge(ctx context.Context) error {
-	if _, err := s.writer.ExecContext(ctx, "VACUUM"); err != nil {
+	return s.writer.alone(ctx, func(conn *sql.Conn) error { return purge(ctx, conn) })
+}
+
+func purge(ctx context.Context, conn *sql.Conn) error {
+	if _, err := conn.ExecContext(ctx, "VACUUM"); err != nil {
 		return err
 	}
 	var busy, pages, moved int
-	if err := s.writer.QueryRowContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, &pages, &moved); err != nil {
+	if err := conn.QueryRowContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, &pages, &moved); err != nil {
 		return err
 	}
 	if busy != 0 {

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"database/sql"
@@ -14,18 +15,21 @@ import (
 	"github.com/reins/reins/journal"
 )
 
-// lease is the lock on a run's file, with the epoch that fences its appends in
-// case the lock was lost, say because someone removed the file.
+// lease is the lock on a run's file. Taking it writes nothing to the database. Should
+// two ever believe that they hold it, the first to append makes the other stale.
 type lease struct {
 	store *Store
 	run   string
-	lock  *flock.Flock
-	// key and epoch are zero until the run exists.
-	key, epoch int64
-	started    int64
-	// indexed is what the index has, and reopened says that this lease made the run due.
-	indexed  indexed
+	lock  *lock
+	row
+	// reopened says that this lease made the run due.
 	reopened bool
+}
+
+// row is the run as the lease has found it or left it, and zero until the run exists.
+type row struct {
+	key, seq, started int64
+	indexed           indexed
 }
 
 // indexed is the part of a run's row that seldom changes.
@@ -42,55 +46,41 @@ func (s *Store) leasePath(run string) string {
 	return filepath.Join(leaseDir(s.path), hex.EncodeToString(name[:16]))
 }
 
+const selectRow = `SELECT key, seq, started, status, revisited, background, due FROM runs WHERE id = ?`
+
 // Acquire implements [journal.Store].
 func (s *Store) Acquire(ctx context.Context, run string) (journal.Lease, error) {
-	if err := os.MkdirAll(leaseDir(s.path), 0o700); err != nil {
-		return nil, err
-	}
 	lock, err := lockFile(s.leasePath(run))
 	if err != nil {
 		return nil, err
 	}
 	l := &lease{store: s, run: run, lock: lock}
-	err = s.write(ctx, func(tx *sql.Tx) error {
-		return tx.QueryRowContext(ctx, `UPDATE runs SET epoch = epoch + 1 WHERE id = ?
-			RETURNING key, epoch, started, status, revisited, background, due`, run).
-			Scan(&l.key, &l.epoch, &l.started, &l.indexed.status, &l.indexed.revisited, &l.indexed.background, &l.indexed.due)
-	})
-	if err != nil && !errors.Is(err, sql.ErrNoRows) {
+	err = s.lookups.row.QueryRowContext(context.WithoutCancel(ctx), run).
+		Scan(&l.key, &l.seq, &l.started, &l.indexed.status, &l.indexed.revisited, &l.indexed.background, &l.indexed.due)
+	if err = cmp.Or(ctx.Err(), err); err != nil && !errors.Is(err, sql.ErrNoRows) {
 		return nil, errors.Join(err, l.Release())
 	}
 	return l, nil
 }
 
-// lockFile locks the file at path. A holder removes its file as it lets go, so
-// a lock counts only if the file is still there once it is taken.
-func lockFile(path string) (*flock.Flock, error) {
-	for {
-		lock := flock.New(path)
-		locked, err := lock.TryLock()
-		if err != nil {
-			return nil, err
-		}
-		if !locked {
-			return nil, journal.ErrBusy
-		}
-		if stillAtPath(lock) {
-			return lock, nil
-		}
-		if err := lock.Close(); err != nil {
-			return nil, err
-		}
+// keepLock takes the lock again if someone has removed its file, and gives
+// [journal.ErrStale] if the lease has ended or another has got there first.
+func (l *lease) keepLock() error {
+	if !l.lock.Locked() {
+		return journal.ErrStale
 	}
-}
-
-func stillAtPath(lock *flock.Flock) bool {
-	held, err := lock.Stat()
-	if err != nil {
-		return false
+	if l.lock.stillAtPath() {
+		return nil
 	}
-	named, err := os.Stat(lock.Path())
-	return err == nil && os.SameFile(held, named)
+	again, err := lockFile(l.lock.Path())
+	if errors.Is(err, journal.ErrBusy) {
+		return journal.ErrStale
+	} else if err != nil {
+		return err
+	}
+	lost := l.lock
+	l.lock = again
+	return lost.Close()
 }
 
 func (l *lease) Release() error {
@@ -100,8 +90,43 @@ func (l *lease) Release() error {
 	if l.indexed.due {
 		defer l.store.wake(l.run, l.reopened)
 	}
-	if stillAtPath(l.lock) {
+	if l.lock.stillAtPath() {
 		_ = os.Remove(l.lock.Path()) // a file left behind is only untidy
 	}
 	return l.lock.Close()
+}
+
+// lock is the operating system's lock on a file.
+type lock struct {
+	*flock.Flock
+	file os.FileInfo
+}
+
+// lockFile locks the file at path. A holder removes its file as it lets go, so
+// a lock counts only if the file is still there once it is taken.
+func lockFile(path string) (*lock, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	for {
+		l := &lock{Flock: flock.New(path)}
+		locked, err := l.TryLock()
+		if err != nil {
+			return nil, err
+		}
+		if !locked {
+			return nil, journal.ErrBusy
+		}
+		if l.file, err = l.Stat(); err == nil && l.stillAtPath() {
+			return l, nil
+		}
+		if err := l.Close(); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (l *lock) stillAtPath() bool {
+	named, err := os.Stat(l.Path())
+	return err == nil && os.SameFile(l.file, named)
 }

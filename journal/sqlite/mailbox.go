@@ -8,13 +8,15 @@ import (
 
 // Post implements [journal.Mailbox].
 func (s *Store) Post(ctx context.Context, run string, body []byte) error {
-	_, err := s.writer.ExecContext(ctx, `INSERT INTO requests (run, body) VALUES (?, ?)`, run, body)
+	_, err := s.writer.writeOne(ctx, `INSERT INTO requests (run, body) VALUES (?, ?)`, run, body)
 	return err
 }
 
+const selectRequests = `SELECT id, body FROM requests WHERE run = ? ORDER BY id`
+
 // Requests implements [journal.Mailbox].
 func (s *Store) Requests(ctx context.Context, run string) ([]journal.Request, error) {
-	rows, err := s.requests.QueryContext(ctx, run)
+	rows, err := s.lookups.requests.QueryContext(ctx, run)
 	if err != nil {
 		return nil, err
 	}
@@ -32,6 +34,6 @@ func (s *Store) Requests(ctx context.Context, run string) ([]journal.Request, er
 
 // Drop implements [journal.Mailbox].
 func (s *Store) Drop(ctx context.Context, id int64) error {
-	_, err := s.writer.ExecContext(ctx, `DELETE FROM requests WHERE id = ?`, id)
+	_, err := s.writer.writeOne(ctx, `DELETE FROM requests WHERE id = ?`, id)
 	return err
 }

@@ -19,9 +19,12 @@ func (s *Store) Read(ctx context.Context, run string, after int64) iter.Seq2[jou
 	}
 }
 
+// selectLast looks at both tables, so that neither hides what the other has.
+const selectLast = `SELECT key, max(seq, coalesce((SELECT max(seq) FROM records WHERE run = key), 0)) FROM runs WHERE id = ?`
+
 func (s *Store) read(ctx context.Context, run string, after int64, yield func(journal.Record, error) bool) error {
 	var key, last int64
-	if err := s.reader.QueryRowContext(ctx, `SELECT key, seq FROM runs WHERE id = ?`, run).Scan(&key, &last); err != nil {
+	if err := s.lookups.last.QueryRowContext(ctx, run).Scan(&key, &last); err != nil || after >= last {
 		return orNotFound(err)
 	}
 	rows, err := s.reader.QueryContext(ctx, `SELECT seq, envelope, hash, seal, digest, salt, content

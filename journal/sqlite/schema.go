@@ -89,6 +89,8 @@ CREATE TABLE shelf (
 	UNIQUE (kind, key)
 ) STRICT;
 CREATE INDEX shelf_by_expiry ON shelf (expires) WHERE expires NOT NULL;
+`, `
+ALTER TABLE runs DROP epoch;
 `}
 
 type querier interface {
@@ -113,34 +115,35 @@ func version(ctx context.Context, db querier) (int, error) {
 }
 
 func (s *Store) migrate(ctx context.Context) error {
-	current, err := version(ctx, s.writer)
+	conn := s.writer.conn // nobody else has the store yet
+	current, err := version(ctx, conn)
 	if err != nil {
 		return err
 	}
-	if err := s.useWAL(ctx); err != nil || current == len(migrations) {
+	if err := useWAL(ctx, conn); err != nil || current == len(migrations) {
 		return err
 	}
-	return s.write(ctx, func(tx *sql.Tx) error {
+	return s.writer.write(ctx, func() error {
 		// Another process may have got here first.
-		current, err := version(ctx, tx)
+		current, err := version(ctx, conn)
 		if err != nil {
 			return err
 		}
 		for _, migration := range migrations[current:] {
-			if _, err := tx.ExecContext(ctx, migration); err != nil {
+			if _, err := conn.ExecContext(ctx, migration); err != nil {
 				return err
 			}
 		}
-		_, err = tx.ExecContext(ctx, fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, len(migrations)))
+		_, err = conn.ExecContext(ctx, fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, len(migrations)))
 		return err
 	})
 }
 
 // useWAL turns the write-ahead log on. SQLite does not wait for the lock that
 // this takes, so processes that create a store at once have to try again.
-func (s *Store) useWAL(ctx context.Context) error {
+func useWAL(ctx context.Context, conn *sql.Conn) error {
 	for attempt := 0; ; attempt++ {
-		_, err := s.writer.ExecContext(ctx, "PRAGMA journal_mode = WAL")
+		_, err := conn.ExecContext(ctx, "PRAGMA journal_mode = WAL")
 		if e, ok := errors.AsType[*driver.Error](err); !ok || e.Code()&0xff != codes.SQLITE_BUSY || attempt == 500 {
 			return err
 		}

@@ -25,11 +25,12 @@ func (s shelf) Add(ctx context.Context, item backend.Item) (bool, error) {
 // put also clears away more expired items than it can add.
 func (s shelf) put(ctx context.Context, item backend.Item, replace bool) (stored bool, err error) {
 	now, expires := time.Now().UnixMicro(), sql.NullInt64{Int64: item.Expires.UnixMicro(), Valid: !item.Expires.IsZero()}
-	err = s.store.write(ctx, func(tx *sql.Tx) error {
-		if _, err := tx.ExecContext(ctx, `DELETE FROM shelf WHERE rowid IN (SELECT rowid FROM shelf WHERE expires <= ? LIMIT 16)`, now); err != nil {
+	w := s.store.writer
+	err = w.write(ctx, func() (err error) {
+		if _, err := w.exec(`DELETE FROM shelf WHERE rowid IN (SELECT rowid FROM shelf WHERE expires <= ? LIMIT 16)`, now); err != nil {
 			return err
 		}
-		stored, err = changed(tx.ExecContext(ctx, `INSERT INTO shelf (kind, key, value, expires) VALUES (?, ?, coalesce(?, x''), ?)
+		stored, err = changed(w.exec(`INSERT INTO shelf (kind, key, value, expires) VALUES (?, ?, coalesce(?, x''), ?)
 			ON CONFLICT DO UPDATE SET value = excluded.value, expires = excluded.expires WHERE ? OR expires <= ?`,
 			item.Kind, item.Key, item.Value, expires, replace, now))
 		return err
@@ -68,15 +69,7 @@ func (s shelf) between(ctx context.Context, kind, first, last string) (items []b
 }
 
 func (s shelf) Remove(ctx context.Context, item backend.Item) (bool, error) {
-	return changed(s.store.writer.ExecContext(ctx, `DELETE FROM shelf
+	return s.store.writer.writeOne(ctx, `DELETE FROM shelf
 		WHERE kind = ? AND key = ? AND value = coalesce(?, x'') AND (expires IS NULL OR expires > ?)`,
-		item.Kind, item.Key, item.Value, time.Now().UnixMicro()))
-}
-
-func changed(result sql.Result, err error) (bool, error) {
-	if err != nil {
-		return false, err
-	}
-	rows, err := result.RowsAffected()
-	return rows > 0, err
+		item.Kind, item.Key, item.Value, time.Now().UnixMicro())
 }

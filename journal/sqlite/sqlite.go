@@ -14,6 +14,8 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"sync"
 
@@ -23,15 +25,19 @@ import (
 
 // Store is a [journal.Store] with all the optional parts.
 type Store struct {
-	path string
-	// writer has one connection, so that this process's appends queue in Go
-	// instead of polling SQLite's lock.
-	writer, reader *sql.DB
-	appends        appendStatements
-	requests       *sql.Stmt
+	path    string
+	writer  *writer
+	lookups lookups
+	// reader has as many connections as it has callers, who may keep one for long.
+	reader *sql.DB
+	pools  []*sql.DB
 	// dispatchers has a key for each call of Work in progress.
 	dispatchers sync.Map
 }
+
+// lookups are the short reads of every step. They share a few connections, since
+// opening one costs far more than waiting for one.
+type lookups struct{ row, last, requests *sql.Stmt }
 
 // Open opens the store at path. It creates the file and its folder, private to
 // their owner, if they are missing.
@@ -48,20 +54,44 @@ func (s *Store) open(ctx context.Context, path string) (err error) {
 	if s.path, err = create(path); err != nil {
 		return err
 	}
-	if s.writer, err = sql.Open("sqlite", s.dsn("synchronous(FULL)", "fullfsync(1)", "secure_delete(1)")); err != nil {
+	// Most of a commit is the pages in which it has changed a few bytes, so they are small.
+	db, err := s.pool(1, "page_size(2048)", "synchronous(FULL)", "fullfsync(1)", "secure_delete(1)")
+	if err != nil {
 		return err
 	}
-	s.writer.SetMaxOpenConns(1)
-	if s.reader, err = sql.Open("sqlite", s.dsn("query_only(1)")); err != nil {
+	if s.writer, err = newWriter(ctx, db); err != nil {
 		return err
 	}
 	if err := s.migrate(ctx); err != nil {
 		return err
 	}
-	if s.requests, err = s.reader.PrepareContext(ctx, `SELECT id, body FROM requests WHERE run = ? ORDER BY id`); err != nil {
+	if s.reader, err = s.pool(idleReaders, "query_only(1)"); err != nil {
 		return err
 	}
-	return s.appends.prepare(ctx, s.writer)
+	if db, err = s.pool(idleReaders, "query_only(1)"); err != nil {
+		return err
+	}
+	db.SetMaxOpenConns(min(runtime.GOMAXPROCS(0), idleReaders))
+	l := &s.lookups
+	for statement, query := range map[**sql.Stmt]string{&l.row: selectRow, &l.last: selectLast, &l.requests: selectRequests} {
+		if *statement, err = db.PrepareContext(ctx, query); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const idleReaders = 8
+
+// pool returns a pool of connections that Close will close.
+func (s *Store) pool(idle int, pragmas ...string) (*sql.DB, error) {
+	db, err := sql.Open("sqlite", s.dsn(pragmas...))
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxIdleConns(idle)
+	s.pools = append(s.pools, db)
+	return db, nil
 }
 
 // create makes the file if need be, since SQLite would make it readable to all,
@@ -90,7 +120,7 @@ func create(path string) (string, error) {
 }
 
 func (s *Store) dsn(pragmas ...string) string {
-	query := url.Values{"_pragma": append([]string{"busy_timeout(15000)"}, pragmas...), "_txlock": {"immediate"}}
+	query := url.Values{"_pragma": append([]string{"busy_timeout(15000)"}, pragmas...)}
 	path := "/" + strings.TrimPrefix(filepath.ToSlash(s.path), "/")
 	return (&url.URL{Scheme: "file", Path: path, RawQuery: query.Encode()}).String()
 }
@@ -107,25 +137,13 @@ func Files(path string) []string {
 // Close closes the store. Release its leases first.
 func (s *Store) Close() error {
 	var errs []error
-	for _, db := range []*sql.DB{s.reader, s.writer} {
-		if db != nil {
-			errs = append(errs, db.Close())
-		}
+	if s.writer != nil {
+		errs = append(errs, s.writer.close())
+	}
+	for _, db := range slices.Backward(s.pools) {
+		errs = append(errs, db.Close())
 	}
 	return errors.Join(errs...)
-}
-
-// write runs fn in a transaction that holds the database's write lock.
-func (s *Store) write(ctx context.Context, fn func(*sql.Tx) error) error {
-	tx, err := s.writer.BeginTx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	if err := fn(tx); err != nil {
-		_ = tx.Rollback() // err says more
-		return explain(err)
-	}
-	return explain(tx.Commit())
 }
 
 // explain adds the likely cause to the "disk I/O error" that SQLite gives for a

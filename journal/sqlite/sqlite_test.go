@@ -43,7 +43,7 @@ func TestIsDurableAndPrivate(t *testing.T) {
 	}
 	var mode string
 	var synchronous int
-	err := s.writer.QueryRow("SELECT * FROM pragma_journal_mode, pragma_synchronous").Scan(&mode, &synchronous)
+	err := s.writer.conn.QueryRowContext(t.Context(), "SELECT * FROM pragma_journal_mode, pragma_synchronous").Scan(&mode, &synchronous)
 	if err != nil || mode != "wal" || synchronous != 2 {
 		t.Errorf("journal_mode %s, synchronous %d: %v", mode, synchronous, err)
 	}
@@ -54,7 +54,7 @@ func TestIsDurableAndPrivate(t *testing.T) {
 	}
 }
 
-func TestEpochFencesAHolderThatLostItsLock(t *testing.T) {
+func TestFencesAHolderThatLostItsLock(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "reins.db")
 	old, first := storetest.Acquire(t, open(t, path), "a"), storetest.Batch("a", journal.Head{}, "{}")
 	if err := errors.Join(old.Append(t.Context(), first), os.RemoveAll(leaseDir(path))); err != nil {
@@ -63,6 +63,42 @@ func TestEpochFencesAHolderThatLostItsLock(t *testing.T) {
 	storetest.Acquire(t, open(t, path), "a")
 	if err := old.Append(t.Context(), storetest.Batch("a", first.Records[0].Head(), "{}")); !errors.Is(err, journal.ErrStale) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAHolderWithoutItsFileGoesOnUnlessAnotherHasWritten(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "reins.db")
+	s, ctx := open(t, path), t.Context()
+	old, first := storetest.Acquire(t, s, "a"), storetest.Batch("a", journal.Head{}, "{}")
+	if err := errors.Join(os.RemoveAll(leaseDir(path)), old.Append(ctx, first)); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := s.Acquire(ctx, "a"); !errors.Is(err, journal.ErrBusy) {
+		t.Errorf("the holder has not taken its lock again: %v", err)
+	}
+	if err := os.RemoveAll(leaseDir(path)); err != nil {
+		t.Fatal(err)
+	}
+	other, second := storetest.Acquire(t, s, "a"), storetest.Batch("a", first.Records[0].Head(), "{}")
+	if err := errors.Join(other.Append(ctx, second), other.Release()); err != nil {
+		t.Fatal(err)
+	}
+	for _, head := range []journal.Head{first.Records[0].Head(), second.Records[0].Head()} {
+		if err := old.Append(ctx, storetest.Batch("a", head, "{}")); !errors.Is(err, journal.ErrStale) {
+			t.Errorf("after record %d: %v", head.Seq, err)
+		}
+	}
+}
+
+func TestALeaseCostsNoWrite(t *testing.T) {
+	s := open(t, filepath.Join(t.TempDir(), "reins.db"))
+	l := storetest.Acquire(t, s, "a")
+	if err := errors.Join(l.Append(t.Context(), storetest.Batch("a", journal.Head{}, "{}")), l.Release()); err != nil {
+		t.Fatal(err)
+	}
+	// It would wait for ever if it needed the writer.
+	if err := s.writer.alone(t.Context(), func(*sql.Conn) error { return storetest.Acquire(t, s, "a").Release() }); err != nil {
+		t.Error(err)
 	}
 }
 
