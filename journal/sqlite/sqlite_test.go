@@ -14,7 +14,7 @@ import (
 	"github.com/reins/reins/journal"
 )
 
-func open(t *testing.T, path string) *Store {
+func open(t testing.TB, path string) *Store {
 	t.Helper()
 	s, err := Open(t.Context(), path)
 	if err != nil {
