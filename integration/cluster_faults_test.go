@@ -1,0 +1,199 @@
+//go:build integration && unix
+
+package integration
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/reins/reins/engine"
+	"github.com/reins/reins/internal/evidence"
+	"github.com/reins/reins/journal"
+	"github.com/reins/reins/taskstate"
+)
+
+var clusterRuns = flag.Int("cluster.runs", 100, "the least number of runs that TestClusterUnderFaults starts")
+
+func TestClusterUnderFaults(t *testing.T) {
+	c := newCluster(t, 200*time.Millisecond)
+	nodes := []*node{c.add("a", "--workers", "8"), c.add("b", "--workers", "8"), c.add("c", "--workers", "8")}
+	feed := startFeed(t, nodes)
+	var rounds int
+	var slowest time.Duration
+	for ; rounds == 0 || feed.acknowledged() < *clusterRuns; rounds++ {
+		slowest = max(slowest, killAndFreeze(t, nodes[rounds%3], nodes[(rounds+1)%3]))
+		for _, signal := range []syscall.Signal{syscall.SIGQUIT, syscall.SIGINT} {
+			c.awaitProgress()
+			c.db.stop(signal)
+			time.Sleep(time.Second)
+			c.db.start()
+		}
+		// Every node must be back at work, without a restart.
+		for _, n := range nodes {
+			called, release := n.hold()
+			called()
+			release()
+		}
+	}
+	started := feed.finish()
+	eventually(t, func() error {
+		if due := c.count("SELECT count(*) FROM runs WHERE due"); due > 0 {
+			return fmt.Errorf("%d runs are still at work", due)
+		}
+		return nil
+	})
+	completed, unknown := auditCluster(t, c, started)
+	if unknown < 2*rounds {
+		t.Errorf("%d runs wait on an unknown outcome, though each of %d faults cut off a call", unknown, 2*rounds)
+	}
+	t.Logf("%d rounds of faults: %d runs completed and %d wait on an unknown outcome, with %d effects; the slowest takeover took %.1f s",
+		rounds, completed, unknown, len(c.ledger()), slowest.Seconds())
+}
+
+// killAndFreeze strikes two nodes in the middle of calls, and thaws the frozen one once
+// the runs of both have been taken over. It returns how long that took.
+func killAndFreeze(t *testing.T, killed, frozen *node) time.Duration {
+	calledKilled, releaseKilled := killed.hold()
+	calledFrozen, releaseFrozen := frozen.hold()
+	calledKilled()
+	calledFrozen()
+	check(t, frozen.cmd.Process.Signal(syscall.SIGSTOP))
+	killed.stop(syscall.SIGKILL)
+	struck := time.Now()
+	releaseKilled()
+	releaseFrozen()
+	latest := killed.count("SELECT coalesce(max(epoch), 0) FROM leases")
+	killed.start()
+	eventually(t, func() error {
+		if left := killed.count(fmt.Sprintf("SELECT count(*) FROM leases JOIN runs ON id = run WHERE due AND epoch <= %d", latest)); left > 0 {
+			return fmt.Errorf("%d runs have not been taken over", left)
+		}
+		return nil
+	})
+	took := time.Since(struck)
+	check(t, frozen.cmd.Process.Signal(syscall.SIGCONT))
+	return took
+}
+
+func (c *cluster) awaitProgress() {
+	before := len(c.ledger())
+	eventually(c.t, func() error {
+		if made := len(c.ledger()) - before; made < 20 {
+			return fmt.Errorf("only %d more calls were made", made)
+		}
+		return nil
+	})
+}
+
+// feed starts runs at a steady rate, as callers would: each tries node after node with
+// one idempotency key, until one answers.
+type feed struct {
+	stop    context.CancelFunc
+	callers sync.WaitGroup
+	runs    sync.Map
+	count   atomic.Int64
+}
+
+func startFeed(t *testing.T, nodes []*node) *feed {
+	ctx, stop := context.WithCancel(t.Context())
+	f := &feed{stop: stop}
+	t.Cleanup(f.callers.Wait)
+	f.callers.Go(func() {
+		for key := 0; ctx.Err() == nil; key++ {
+			f.callers.Go(func() {
+				var r engine.Result
+				for attempt := key; nodes[attempt%len(nodes)].ask("POST /v1/runs", `{"goal":"Pay"}`, &r, "Idempotency-Key", strconv.Itoa(key)) != nil; attempt++ {
+					if time.Sleep(200 * time.Millisecond); t.Context().Err() != nil {
+						return
+					}
+				}
+				f.runs.Store(r.RunID, nil)
+				f.count.Add(1)
+			})
+			time.Sleep(150 * time.Millisecond)
+		}
+	})
+	return f
+}
+
+func (f *feed) acknowledged() int { return int(f.count.Load()) }
+
+// finish returns the runs that callers were told of.
+func (f *feed) finish() (runs []string) {
+	f.stop()
+	f.callers.Wait()
+	for run := range f.runs.Range {
+		runs = append(runs, run.(string))
+	}
+	return runs
+}
+
+// auditCluster checks every run against its record and the ledger.
+func auditCluster(t *testing.T, c *cluster, started []string) (completed, unknown int) {
+	effects, seen := map[string]int{}, map[[2]string]bool{}
+	for _, e := range c.ledger() {
+		if seen[[2]string{e.run, e.arguments}] {
+			t.Errorf("an effect happened twice: %v", e)
+		}
+		seen[[2]string{e.run, e.arguments}] = true
+		effects[e.run]++
+	}
+	store := openPostgres(t, c.owner)
+	if stored, err := store.List(t.Context(), journal.Filter{}); len(stored) != len(started) || err != nil {
+		t.Errorf("%d runs were started, and %d are stored: %v", len(started), len(stored), err)
+	}
+	for _, run := range started {
+		report := evidence.VerifyStored(t.Context(), store, run, evidence.Expect{})
+		r, err := engine.Replay(t.Context(), store, run, nil)
+		switch {
+		case err != nil || !report.OK:
+			t.Errorf("run %s: %v: %s", run, err, report.Summary)
+		case r.Status == taskstate.Completed && !r.Partial && effects[run] == 2 && report.Effects == 2:
+			completed++
+		case r.Status == taskstate.WaitingUser && r.Question.Point == taskstate.AtRecovery && effects[run] <= report.Effects:
+			unknown++
+		default:
+			t.Errorf("run %s is %s (%s), with %d effects for %d intents", run, r.Status, r.Reason, effects[run], report.Effects)
+		}
+	}
+	return completed, unknown
+}
+
+// BenchmarkClusterThroughput counts the runs that one node, and then three, complete
+// in ten seconds while the queue is never empty.
+func BenchmarkClusterThroughput(b *testing.B) {
+	c := newCluster(b, 200*time.Millisecond)
+	api := c.add("api", "--no-workers")
+	rate := func() float64 {
+		for range 800 - c.count("SELECT count(*) FROM runs WHERE due") {
+			api.result("POST /v1/runs", `{"goal":"Pay"}`)
+		}
+		const completed = "SELECT count(*) FROM runs WHERE status = 'completed'"
+		before, began := c.count(completed), time.Now()
+		time.Sleep(10 * time.Second)
+		runs, took := c.count(completed)-before, time.Since(began)
+		if c.count("SELECT count(*) FROM runs WHERE due") < 100 {
+			b.Fatal("the queue ran low")
+		}
+		return float64(runs) / took.Seconds()
+	}
+	for b.Loop() {
+		nodes := []*node{c.add("a", "--no-api", "--workers", "8")}
+		one := rate()
+		nodes = append(nodes, c.add("b", "--no-api", "--workers", "8"), c.add("c", "--no-api", "--workers", "8"))
+		three := rate()
+		for _, n := range nodes {
+			n.stop(syscall.SIGTERM)
+		}
+		b.ReportMetric(one, "runs/s-on-1")
+		b.ReportMetric(three, "runs/s-on-3")
+		b.ReportMetric(three/one, "ratio")
+	}
+}
