@@ -68,7 +68,9 @@ async function markupStaysText(page) {
   assert.match(await page.locator(".output").innerText(), /<img id=planted src=x/);
   assert.match(await page.locator(".question .json").innerText(), /"<b id=planted>card U\+202E7144<\/b>"/);
   await inspect(page, "markup");
-  await page.getByLabel("A note for the record").fill("Half a thought");
+
+  const inbox = await open({ storageState: await page.context().storageState() });
+  await inbox.goto("/");
 
   // A colleague, on a phone and with no JavaScript, is quicker.
   const colleague = await open({ javaScriptEnabled: false, viewport: phone });
@@ -78,6 +80,10 @@ async function markupStaysText(page) {
   await button(colleague, "Deny").click();
   await colleague.getByRole("heading", { name: "Denial" }).waitFor();
   await colleague.close();
+
+  await inbox.getByText("The inbox has changed").waitFor();
+  assert.equal(await inbox.getByRole("article").count(), 2, "the inbox moved under its reader");
+  await inbox.close();
 
   assert.match(await page.locator("#answer").innerText(), /<script>document.title='planted'<\/script>/);
   assert.equal(await button(page, "Approve").count(), 0, "a question that was replied to is still offered");
@@ -98,11 +104,15 @@ async function approveAndWatch(page) {
   assert.equal(await page.locator("#status").innerText(), "Running");
   await page.evaluate(() => (window.notReloaded = true));
   await inspect(page, "running");
+  await page.getByLabel("A message for the agent").fill("Half a thought");
   writeFileSync("bank-answers", "");
   await page.locator("#status", { hasText: "Completed" }).waitFor();
   assert.match(await page.locator("#answer").innerText(), /I refunded 640/);
   await page.getByText("Verified", { exact: true }).waitFor();
   assert.ok(await page.evaluate(() => window.notReloaded), "the page was loaded anew");
+  assert.equal(await page.getByLabel("A message for the agent").inputValue(), "Half a thought");
+  await page.getByLabel("A message for the agent").clear();
+  await page.getByRole("heading", { level: 1 }).click();
   await inspect(page, "run");
 }
 

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/reins/reins/internal/server/auth"
 	"github.com/reins/reins/internal/server/runs"
@@ -94,7 +95,8 @@ func (c *console) protect(h http.Header, r *http.Request) {
 	h.Set("Cross-Origin-Opener-Policy", "same-origin")
 	h.Set("Cross-Origin-Resource-Policy", "same-origin")
 	h.Set("Cache-Control", "no-store")
-	if c.Auth.Secure(r) {
+	// This header ignores ports, and would bind all else that runs on localhost.
+	if host, _, _ := strings.Cut(r.Host, ":"); c.Auth.Secure(r) && host != "localhost" {
 		h.Set("Strict-Transport-Security", "max-age=31536000")
 	}
 }

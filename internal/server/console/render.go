@@ -30,7 +30,7 @@ var pages = sync.OnceValue(func() map[string]*template.Template {
 	shared := template.Must(template.New("").Funcs(template.FuncMap{
 		"prose": prose, "exact": exact, "hasHidden": hasHidden,
 		"line":   func(limit int, text string) template.HTML { return prose(clip.Line(text, limit)) },
-		"result": resultBadge, "decision": decisionBadge, "mode": modeBadge, "approving": approving, "sentence": sentence,
+		"result": resultBadge, "decision": decisionBadge, "mode": modeBadge, "approving": approving, "sentence": sentence, "unlinked": unlinked,
 		"number": number, "count": count, "ago": ago, "runPath": runPath, "asset": assetPath,
 		"iso": func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 	}).ParseFS(files, "templates/_*.html"))

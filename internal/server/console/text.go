@@ -63,22 +63,21 @@ func exact(value json.RawMessage) template.HTML {
 		reveal(&b, string(value), hidden)
 		return template.HTML(b.String())
 	}
-	for rest := indented.String(); rest != ""; {
-		start := strings.IndexByte(rest, '"')
-		if start < 0 {
-			start = len(rest)
+	for rest := range strings.Lines(indented.String()) {
+		b.WriteString(`<span class="line">`)
+		for start := strings.IndexByte(rest, '"'); start >= 0; start = strings.IndexByte(rest, '"') {
+			reveal(&b, rest[:start], hidden)
+			rest = writeString(&b, rest[start:])
 		}
-		reveal(&b, rest[:start], hidden)
-		if rest = rest[start:]; rest != "" {
-			rest = writeString(&b, rest)
-		}
+		reveal(&b, rest, hidden)
+		b.WriteString("</span>")
 	}
 	return template.HTML(b.String())
 }
 
 // writeString writes the JSON string that text starts with, and returns the rest.
-// Each is isolated, so that right-to-left letters move nothing outside it, and
-// breaks its line after each \n.
+// A value has a box of its own, so that right-to-left letters move nothing outside
+// it and its lines do not pass for further arguments. It breaks after each \n.
 func writeString(b *strings.Builder, text string) string {
 	var inner strings.Builder
 	from, end := 0, 1
@@ -93,12 +92,17 @@ func writeString(b *strings.Builder, text string) string {
 		}
 	}
 	reveal(&inner, text[from:end+1], hidden)
-	class, rest := "string", text[end+1:]
+	rest := text[end+1:]
 	if strings.HasPrefix(rest, ":") {
-		class = "key"
-	} else if from > 0 {
-		class = "string lines"
+		fmt.Fprintf(b, `<bdi dir="ltr" class="key">%s</bdi>`, inner.String())
+		return rest
 	}
-	fmt.Fprintf(b, `<bdi dir="ltr" class="%s">%s</bdi>`, class, inner.String())
+	// A comma after the box would stand beside its first line, as if part of the value.
+	rest, more := strings.CutPrefix(rest, ",")
+	fmt.Fprintf(b, `<span class="value"><bdi dir="ltr">%s</bdi>`, inner.String())
+	if more {
+		b.WriteByte(',')
+	}
+	b.WriteString("</span>")
 	return rest
 }

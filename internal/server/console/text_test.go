@@ -44,7 +44,7 @@ func FuzzExact(f *testing.F) {
 	} {
 		f.Add([]byte(seed))
 	}
-	marks, ours := regexp.MustCompile(`<mark class="char">U\+(\w+)</mark>`), regexp.MustCompile(`<bdi dir="ltr" class="[a-z ]+">|</bdi>|<br>`)
+	marks, ours := regexp.MustCompile(`<mark class="char">U\+(\w+)</mark>`), regexp.MustCompile(`<bdi dir="ltr"( class="key")?>|</bdi>|<span class="(line|value)">|</span>|<br>`)
 	f.Fuzz(func(t *testing.T, value []byte) {
 		shown := ours.ReplaceAllString(string(exact(value)), "")
 		if strings.ContainsFunc(shown, hidden) {

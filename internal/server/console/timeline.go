@@ -40,6 +40,8 @@ type timeline struct {
 type entry struct {
 	Index int
 	Time  time.Time
+	// Later says that it came long after the entry before, and so needs its date.
+	Later bool
 	Tone  tone
 	// Title is our own words. Detail and Text may be anyone's.
 	Title, Detail, Text string
@@ -118,6 +120,7 @@ func (t *timeline) add(e engine.Event) {
 
 func (t *timeline) begin(e engine.Event, tone tone, title string) *entry {
 	en := &entry{Index: len(t.Entries), Time: e.Time, Tone: tone, Title: title}
+	en.Later = en.Index > 0 && e.Time.Sub(t.Entries[en.Index-1].Time) > time.Hour
 	t.Entries = append(t.Entries, en)
 	return en
 }

@@ -2,6 +2,7 @@ package console
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -77,7 +78,7 @@ func modeBadge(m taskstate.Mode) badge {
 func approving(p taskstate.Point) string {
 	switch p {
 	case taskstate.AtBeforeTool:
-		return "Approve lets this call run once, with these arguments. Deny refuses it, and the run goes on. Answer sends your words to the agent, and the call does not run."
+		return "Approve runs this call once, as shown. Deny refuses it, and the run goes on. Answer sends the agent your words instead."
 	case taskstate.AtAfterTool:
 		return "This call has run. Approve lets the model see its result; Deny withholds it."
 	case taskstate.AtBeforeAnswer:
@@ -117,6 +118,11 @@ func ago(t time.Time) string {
 		return fmt.Sprintf("%d days ago", d/(24*time.Hour))
 	}
 }
+
+var manualLink = regexp.MustCompile(`\[([^]]+)\]\([\w#.-]+\)`)
+
+// unlinked leaves only the words of a description's links into the manual.
+func unlinked(text string) string { return manualLink.ReplaceAllString(text, "$1") }
 
 // sentence makes one of an error's text. A first word that may be a name keeps its case.
 func sentence(text string) string {

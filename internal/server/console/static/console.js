@@ -107,6 +107,7 @@ function followRun(run) {
     const wait = !stale;
     stale = true;
     if (!wait || (await load(run.dataset.changes, signal))) {
+      const began = performance.now();
       const page = await load(run.dataset.page, signal);
       const fresh = page.getElementById("run");
       patch(byId("navigation"), page.getElementById("navigation"));
@@ -114,6 +115,7 @@ function followRun(run) {
       Object.assign(run.dataset, fresh.dataset);
       patch(run, fresh);
       verify();
+      await sleep(Math.min(3 * (performance.now() - began), 10000)); // a long run costs the server more
     }
     stale = false;
     tell("Live", "good");
