@@ -195,7 +195,7 @@ func TestAStopIsAnOrdinaryMessage(t *testing.T) {
 	for range 3 {
 		c.step("look", "nothing")
 	}
-	c.step("").is(200, `"finish_reason":"stop"`).has("Reins-Status", "completed", "Reins-Partial", "true", "Reins-Rule", "repeated_calls")
+	c.step("").is(200, `"finish_reason":"stop"`).has("Reins-Status", "blocked", "Reins-Partial", "true", "Reins-Rule", "repeated_calls")
 
 	c = newSite(t, calls("pay", `{"amount": -1}`)).start().chat()
 	c.step("Stopped for safety.").has("Reins-Status", "aborted_safety")
