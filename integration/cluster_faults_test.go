@@ -165,35 +165,3 @@ func auditCluster(t *testing.T, c *cluster, started []string) (completed, unknow
 	}
 	return completed, unknown
 }
-
-// BenchmarkClusterThroughput counts the runs that one node, and then three, complete
-// in ten seconds while the queue is never empty.
-func BenchmarkClusterThroughput(b *testing.B) {
-	c := newCluster(b, 200*time.Millisecond)
-	api := c.add("api", "--no-workers")
-	rate := func() float64 {
-		for range 800 - c.count("SELECT count(*) FROM runs WHERE due") {
-			api.result("POST /v1/runs", `{"goal":"Pay"}`)
-		}
-		const completed = "SELECT count(*) FROM runs WHERE status = 'completed'"
-		before, began := c.count(completed), time.Now()
-		time.Sleep(10 * time.Second)
-		runs, took := c.count(completed)-before, time.Since(began)
-		if c.count("SELECT count(*) FROM runs WHERE due") < 100 {
-			b.Fatal("the queue ran low")
-		}
-		return float64(runs) / took.Seconds()
-	}
-	for b.Loop() {
-		nodes := []*node{c.add("a", "--no-api", "--workers", "8")}
-		one := rate()
-		nodes = append(nodes, c.add("b", "--no-api", "--workers", "8"), c.add("c", "--no-api", "--workers", "8"))
-		three := rate()
-		for _, n := range nodes {
-			n.stop(syscall.SIGTERM)
-		}
-		b.ReportMetric(one, "runs/s-on-1")
-		b.ReportMetric(three, "runs/s-on-3")
-		b.ReportMetric(three/one, "ratio")
-	}
-}

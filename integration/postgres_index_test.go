@@ -19,7 +19,7 @@ const crowd = 100_000
 // crowded returns the URL of a store with a crowd in it, and no statistics yet.
 func crowded(t testing.TB) string {
 	url, _ := startDatabase(t).appendOnly(t)
-	mustExec(t, url, "ALTER TABLE runs SET (autovacuum_enabled = off); ALTER TABLE tags SET (autovacuum_enabled = off);"+storetest.Crowd(crowd, "bytea"))
+	mustExec(t, url, "ALTER TABLE runs SET (autovacuum_enabled = off); ALTER TABLE tags SET (autovacuum_enabled = off);"+storetest.Crowd(crowd, "bytea", "bytea"))
 	return url
 }
 
@@ -86,4 +86,5 @@ func TestPostgresPlansUseIndexes(t *testing.T) {
 			}
 		}
 	}
+	storetest.PageThrough(t, openPostgres(t, url), crowd)
 }

@@ -11,7 +11,8 @@ func SQLite(query Query) Index {
 	text := func(s string) any { return s }
 	return Index{
 		query: query, text: text, tag: text,
-		tags: "tags t CROSS JOIN runs r ON r.key = t.run",
+		join: "CROSS JOIN runs r ON r.key = t.run",
+		both: "%s INTERSECT %s ORDER BY 1 DESC, 2 DESC",
 		runs: func(index string) string {
 			if index == "runs_by_id" {
 				index = "sqlite_autoindex_runs_1" // SQLite's name for that of the UNIQUE column
@@ -28,7 +29,8 @@ func Postgres(query Query) Index {
 		text:  func(s string) any { return PostgresText(s) },
 		tag:   func(s string) any { return PostgresTag(s) },
 		// OFFSET keeps the planner from turning the join around.
-		tags: "tags t CROSS JOIN LATERAL (SELECT * FROM runs WHERE key = t.run OFFSET 0) r",
+		join: "CROSS JOIN LATERAL (SELECT * FROM runs WHERE key = t.run OFFSET 0) r",
+		both: "SELECT started, run FROM (%s) a JOIN (%s) b USING (started, run) ORDER BY 1 DESC, 2 DESC",
 		runs: func(string) string { return "runs r" },
 	}
 }

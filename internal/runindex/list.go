@@ -1,8 +1,11 @@
 package runindex
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -16,16 +19,39 @@ const sample = 1000
 // search is one walk along one index.
 type search struct {
 	journal.Filter
-	// index is one of the table runs. If it is empty, the walk follows Tags[tag].
+	// index is one of the table runs. If it is empty, the walk follows the first tag,
+	// and if merge is set, the second in step with it.
 	index string
-	tag   int
+	merge bool
 	// from and to bound the start of the runs, both included.
 	from, to int64
 }
 
 // List implements [journal.Lister].
-func (x Index) List(ctx context.Context, f journal.Filter) ([]journal.Entry, error) {
-	s := search{Filter: f, index: "runs_by_id", from: math.MinInt64, to: math.MaxInt64}
+func (x Index) List(ctx context.Context, f journal.Filter) (entries []journal.Entry, err error) {
+	searches, err := x.plan(ctx, f)
+	for _, s := range searches {
+		if f.Limit > 0 {
+			if s.Limit = f.Limit - len(entries); s.Limit == 0 {
+				break
+			}
+		}
+		sql, args := x.statement(s)
+		err := x.query(ctx, sql, args, func(row Row) error {
+			e, err := scanEntry(row)
+			entries = append(entries, e)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return entries, err
+}
+
+// plan returns searches for ever earlier runs.
+func (x Index) plan(ctx context.Context, f journal.Filter) (searches []search, err error) {
+	s := search{Filter: f, from: math.MinInt64, to: math.MaxInt64}
 	if f.After != nil {
 		s.to = f.After.Started.UnixMicro()
 	}
@@ -33,82 +59,102 @@ func (x Index) List(ctx context.Context, f journal.Filter) ([]journal.Entry, err
 		s.to = min(s.to, f.Before.UnixMicro())
 	}
 	if f.Run != "" || f.Prefix != "" {
-		return x.walk(ctx, s)
+		s.index = "runs_by_id"
+		return []search{s}, nil
 	}
-	if !f.Since.IsZero() {
-		s.from = f.Since.Truncate(time.Hour).UnixMicro()
+	if f.Since.IsZero() {
+		return x.choose(ctx, s)
 	}
-	if err := x.choose(ctx, &s); err != nil {
+	// Last come the runs that started earlier, and have gone on since.
+	earlier := s
+	s.from = f.Since.Truncate(time.Hour).UnixMicro()
+	earlier.index, earlier.to = "runs_revisited", min(s.to, s.from-1)
+	if searches, err = x.choose(ctx, s); err != nil {
 		return nil, err
 	}
-	entries, err := x.walk(ctx, s)
-	if err != nil || f.Since.IsZero() || f.Limit > 0 && len(entries) == f.Limit {
-		return entries, err
-	}
-	// Then come the runs that started earlier, and have gone on since.
-	s.index, s.from, s.to, s.Limit = "runs_revisited", math.MinInt64, min(s.to, s.from-1), f.Limit-len(entries)
-	earlier, err := x.walk(ctx, s)
-	return append(entries, earlier...), err
+	return append(searches, earlier), nil
 }
 
-// choose picks, of the status and the tags, the one that the fewest runs have.
-func (x Index) choose(ctx context.Context, s *search) error {
+// choose follows, of the status and the tags, the one that the fewest runs have.
+func (x Index) choose(ctx context.Context, s search) ([]search, error) {
 	switch {
 	case len(s.Tags) == 0 && s.Status == "":
 		s.index = "runs_by_start"
-		return nil
 	case len(s.Tags) == 0:
 		s.index = "runs_by_status"
-		return nil
-	case len(s.Tags) == 1 && s.Status == "":
-		s.index = ""
-		return nil
 	}
-	var args arguments
-	var probes []string
-	rest := " AND started >= " + args.add(s.from) + " AND started <= " + args.add(s.to) + " ORDER BY started DESC LIMIT 1 OFFSET " + strconv.Itoa(sample) + ")"
-	for _, tag := range s.Tags {
-		probes = append(probes, "(SELECT started FROM tags WHERE tag = "+args.add(x.tag(tag))+rest)
+	if s.index != "" || len(s.Tags) == 1 && s.Status == "" {
+		return []search{s}, nil
 	}
-	if s.Status != "" {
-		probes = append(probes, "(SELECT started FROM "+x.runs("runs_by_status")+" WHERE status = "+args.add(x.text(s.Status))+rest)
+	tags, status, err := x.reaches(ctx, s)
+	if err != nil {
+		return nil, err
 	}
-	// The sparsest reaches furthest back, or runs out.
-	reach, dest := make([]int64, len(probes)), make([]any, len(probes))
-	for i := range probes {
-		probes[i], dest[i] = "coalesce("+probes[i]+", -9223372036854775807)", &reach[i]
-	}
-	if err := x.query(ctx, "SELECT "+strings.Join(probes, ", "), args, func(row Row) error { return row.Scan(dest...) }); err != nil {
-		return err
-	}
-	for i := range reach {
-		if reach[i] <= reach[s.tag] {
-			s.tag = i
-		}
-	}
-	if s.index = ""; s.tag == len(s.Tags) {
+	s.Tags = slices.SortedFunc(slices.Values(s.Tags), func(a, b string) int { return cmp.Compare(tags[a].last, tags[b].last) })
+	sparsest := tags[s.Tags[0]]
+	if s.Status != "" && status.last <= sparsest.last {
 		s.index = "runs_by_status"
+		return []search{s}, nil
 	}
-	return nil
+	if len(s.Tags) == 1 || sparsest.last == exhausted || tags[s.Tags[1]].span() < sparsest.span()/4 {
+		return []search{s}, nil
+	}
+	// If the sample does not fill the page, two common tags seldom meet. Reading both
+	// in step is then some times quicker than looking each run up.
+	rest := s
+	s.from, rest.to, rest.merge = sparsest.last, sparsest.last-1, true
+	return []search{s, rest}, nil
 }
 
-func (x Index) walk(ctx context.Context, s search) (entries []journal.Entry, err error) {
-	sql, args := x.statement(s)
-	err = x.query(ctx, sql, args, func(row Row) error {
-		e, err := scanEntry(row)
-		entries = append(entries, e)
-		return err
-	})
-	return entries, err
+// reach is the starts of the first and the last run of a sample.
+type reach struct{ first, last int64 }
+
+// exhausted stands for the start of a run that is not there.
+const exhausted = -1 << 62
+
+func (r reach) span() int64 { return r.first - r.last }
+
+func (x Index) reaches(ctx context.Context, s search) (tags map[string]*reach, status reach, err error) {
+	var args arguments
+	var columns []string
+	var dest []any
+	bounds := " AND started >= " + args.add(s.from) + " AND started <= " + args.add(s.to)
+	probe := func(source string, r *reach) {
+		for _, offset := range []int{0, sample} {
+			columns = append(columns, fmt.Sprintf("coalesce((SELECT started FROM %s%s ORDER BY started DESC LIMIT 1 OFFSET %d), %d)", source, bounds, offset, int64(exhausted)))
+		}
+		dest = append(dest, &r.first, &r.last)
+	}
+	tags = map[string]*reach{}
+	for _, tag := range s.Tags {
+		tags[tag] = new(reach)
+		probe("tags WHERE tag = "+args.add(x.tag(tag)), tags[tag])
+	}
+	if s.Status != "" {
+		probe(x.runs("runs_by_status")+" WHERE status = "+args.add(x.text(s.Status)), &status)
+	}
+	err = x.query(ctx, "SELECT "+strings.Join(columns, ", "), args, func(row Row) error { return row.Scan(dest...) })
+	return tags, status, err
 }
 
 func (x Index) statement(s search) (string, []any) {
 	var args arguments
-	tables, started, key := x.tags, "t.started", "t.run"
-	if s.index != "" {
-		tables, started, key = x.runs(s.index), "r.started", "r.key"
+	between := " BETWEEN " + args.add(s.from) + " AND " + args.add(s.to)
+	tagged := func() string {
+		tag := s.Tags[0]
+		s.Tags = s.Tags[1:]
+		return "SELECT started, run FROM tags WHERE tag = " + args.add(x.tag(tag)) + " AND started" + between
 	}
-	conditions := []string{started + " >= " + args.add(s.from), started + " <= " + args.add(s.to)}
+	tables, started, key := "", "t.started", "t.run"
+	switch {
+	case s.index != "":
+		tables, started, key = x.runs(s.index), "r.started", "r.key"
+	case s.merge:
+		tables = "(" + fmt.Sprintf(x.both, tagged(), tagged()) + ") t " + x.join
+	default:
+		tables = "(" + tagged() + ") t " + x.join
+	}
+	conditions := []string{"true"}
 	where := func(set bool, condition string, values ...any) {
 		if set {
 			for _, value := range values {
@@ -117,6 +163,7 @@ func (x Index) statement(s search) (string, []any) {
 			conditions = append(conditions, condition)
 		}
 	}
+	where(s.index != "", started+between)
 	where(s.Run != "", "r.id = ?", x.text(s.Run))
 	where(s.Prefix != "", "r.id >= ? AND r.id < ?", x.text(s.Prefix), x.text(PrefixEnd(s.Prefix)))
 	where(s.Status != "", "r.status = ?", x.text(s.Status))
@@ -127,11 +174,7 @@ func (x Index) statement(s search) (string, []any) {
 	if s.After != nil {
 		where(true, "("+started+" < ? OR r.id < ?)", s.After.Started.UnixMicro(), x.text(s.After.Run))
 	}
-	for i, tag := range s.Tags {
-		if s.index == "" && i == s.tag {
-			where(true, "t.tag = ?", x.tag(tag))
-			continue
-		}
+	for _, tag := range s.Tags {
 		// Unlike EXISTS, this is never turned into a join with an order of its own.
 		where(true, "(SELECT 1 FROM tags o WHERE o.tag = ? AND o.started = "+started+" AND o.run = "+key+") IS NOT NULL", x.tag(tag))
 	}

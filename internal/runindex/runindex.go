@@ -18,8 +18,10 @@ type Index struct {
 	query Query
 	// runs returns the table runs, named r, to be read through the given index.
 	runs func(index string) string
-	// tags is the tables tags and runs, named t and r, joined in that order.
-	tags string
+	// join adds the run, named r, to each row of tags, named t, in their order.
+	join string
+	// both is the format of a query for the rows that two queries of tags share.
+	both string
 	// text turns an id or a status into an argument, and tag a tag.
 	text, tag func(string) any
 }

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/reins/reins/internal/backend"
 	"github.com/reins/reins/journal"
 )
@@ -17,20 +19,20 @@ const crowdSpan = 30 * 24 * time.Hour
 var crowdEnd = time.Date(2027, 1, 31, 0, 0, 0, 0, time.UTC)
 
 // Crowd returns SQL that fills the index of an empty SQL store with n runs, with about
-// eight tags each. tagType is the type of a tag.
-func Crowd(n int, tagType string) string {
-	sql := fmt.Sprintf(`INSERT INTO runs (id, parent, seq, head, status, started, updated, revisited, background, due%[4]s)
+// eight tags each. It is given the types of the columns that differ between stores.
+func Crowd(n int, tagType, hashType string) string {
+	sql := fmt.Sprintf(`INSERT INTO runs (id, parent, seq, head, status, started, updated, revisited, background, due)
 	WITH RECURSIVE numbers (n) AS (SELECT CAST(1 AS bigint) UNION ALL SELECT n + 1 FROM numbers WHERE n < %[1]d),
 	starts AS (SELECT n, %[2]d + n * %[3]d AS started FROM numbers),
 	times AS (SELECT n, started, started + CASE WHEN n %% 97 = 0 THEN 259200000000 ELSE 20000000 END AS updated FROM starts)
-	SELECT CAST(10000000000 + n * 2654435761 %% 90000000000 AS text), CASE WHEN n %% 11 = 0 THEN 'parent' ELSE '' END, 30, CAST('' AS %[6]s),
+	SELECT CAST(10000000000 + n * 2654435761 %% 90000000000 AS text), CASE WHEN n %% 11 = 0 THEN 'parent' ELSE '' END, 30, CAST('' AS %[4]s),
 		CASE WHEN n %% 101 = 0 THEN 'waiting_user' WHEN n %% 23 = 0 THEN 'blocked' WHEN n %% 9973 = 0 THEN 'error' ELSE 'completed' END,
-		started, updated, CASE WHEN updated - updated %% 3600000000 > started THEN updated - updated %% 3600000000 ELSE 0 END, true, false%[5]s
-	FROM times;`, append([]any{n, crowdEnd.Add(-crowdSpan).UnixMicro(), crowdSpan.Microseconds() / int64(n)},
-		map[string][]any{"text": {", epoch", ", 1", "blob"}, "bytea": {"", "", "bytea"}}[tagType]...)...)
+		started, updated, CASE WHEN updated - updated %% 3600000000 > started THEN updated - updated %% 3600000000 ELSE 0 END, true, false
+	FROM times;`, n, crowdEnd.Add(-crowdSpan).UnixMicro(), crowdSpan.Microseconds()/int64(n), hashType)
 	for _, tag := range [][2]string{
 		{"'user:batch'", "key % 3 > 0"}, {"'user:u' || (key % 499)", "key % 3 = 0"},
 		{"'label:env'", "true"}, {"'label:env=prod'", "key % 2 = 0"}, {"'label:env=test'", "key % 2 = 1"}, {"'label:ticket=' || key", "true"},
+		{"'label:team=night'", "key % 3 = 0 OR key % 1009 = 0"},
 		{"'rule:common'", "key % 5 < 3"}, {"'verdict:common continue enforce'", "key % 5 < 3"},
 		{"'rule:rare'", "key % 4999 = 0"}, {"'verdict:rare blocked enforce'", "key % 4999 = 0"},
 		{"'rule:r' || (key % 13)", "true"}, {"'verdict:r' || (key % 13) || ' refuse enforce'", "true"}, {"'decision:refuse'", "key % 7 = 0"},
@@ -101,6 +103,7 @@ func Questions() []Question {
 		list("deep page of tags", filter{Status: "completed", After: deep(29)}, "rule:common", "user:batch"),
 		list("last page since", filter{Since: ago(7), After: deep(7)}, "rule:common"),
 		broad(list("two halves with no run in common", filter{}, "label:env=prod", "label:env=test")),
+		broad(list("two common tags that seldom meet", filter{}, "user:batch", "label:team=night")),
 		{Name: "count the inbox", Ask: func(ctx context.Context, x Index) (int, error) {
 			counts, err := x.CountStatuses(ctx, "waiting_user", "running", "continuing", "finalizing")
 			return counts["waiting_user"], err
@@ -138,5 +141,27 @@ func Measure(b *testing.B, s Served) {
 			b.ReportMetric(times[len(times)/2].Seconds()*1000, "median-ms")
 			b.ReportMetric(float64(size), "found")
 		})
+	}
+}
+
+// PageThrough checks a list of a crowd of n runs that takes more than one search.
+func PageThrough(t *testing.T, s journal.Lister, n int) {
+	f := journal.Filter{Tags: []string{"user:batch", "label:team=night", "label:env"}, Limit: 2}
+	var got, want []time.Time
+	for key := n - n%1009; key > 0; key -= 1009 {
+		if key%3 > 0 {
+			want = append(want, crowdEnd.Add(-crowdSpan+time.Duration(key)*(crowdSpan/time.Duration(n)).Truncate(time.Microsecond)))
+		}
+	}
+	for more := true; more; {
+		entries, err := s.List(t.Context(), f)
+		check(t, err)
+		for _, e := range entries {
+			got, f.After = append(got, e.Started), &e
+		}
+		more = len(entries) > 0
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("the starts of the runs (-want +got):\n%s", diff)
 	}
 }

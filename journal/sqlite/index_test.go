@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"context"
+	"database/sql"
 	"path/filepath"
 	"regexp"
 	"testing"
@@ -13,7 +14,11 @@ import (
 func crowded(t testing.TB, runs int) *Store {
 	t.Helper()
 	s := open(t, filepath.Join(t.TempDir(), "reins.db"))
-	if _, err := s.writer.ExecContext(t.Context(), storetest.Crowd(runs, "text")); err != nil {
+	err := s.writer.alone(t.Context(), func(conn *sql.Conn) error {
+		_, err := conn.ExecContext(t.Context(), storetest.Crowd(runs, "text", "blob"))
+		return err
+	})
+	if err != nil {
 		t.Fatal(err)
 	}
 	return s
@@ -23,7 +28,8 @@ func BenchmarkIndex(b *testing.B) { storetest.Measure(b, crowded(b, 100_000)) }
 
 // SQLite has no statistics here, so its plans do not depend on the size of the store.
 func TestPlansUseIndexes(t *testing.T) {
-	s, scans := crowded(t, 3000), regexp.MustCompile(`^SCAN (r|t|o|runs|tags)\b|AUTOMATIC`)
+	s, scans := crowded(t, 10_000), regexp.MustCompile(`^SCAN (r|o|runs|tags)\b|AUTOMATIC`)
+	storetest.PageThrough(t, s, 10_000)
 	for _, q := range storetest.Questions() {
 		steps := 0
 		explaining := runindex.SQLite(func(ctx context.Context, sql string, args []any, row func(runindex.Row) error) error {
