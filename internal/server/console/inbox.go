@@ -84,7 +84,7 @@ func (c *console) inbox(v *visit) error {
 	for _, listed := range list.Runs {
 		r, t, err := c.read(v, listed.RunID, false)
 		if err != nil {
-			c.explain(v, err)
+			c.logFailure(v, err)
 			page.Unreadable = append(page.Unreadable, listed.RunID)
 		} else if q := c.question(v, r, t); q != nil {
 			q.InInbox = true

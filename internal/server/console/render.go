@@ -138,10 +138,14 @@ func (c *console) explain(v *visit, err error) refusal {
 			return refusal{known.status, sentence(strings.TrimPrefix(err.Error(), auth.ErrUnauthenticated.Error()+": "))}
 		}
 	}
+	c.logFailure(v, err)
+	return refusal{http.StatusInternalServerError, "The server could not do that. Try again; its log says what went wrong."}
+}
+
+func (c *console) logFailure(v *visit, err error) {
 	if v.Context().Err() == nil {
 		c.Log.Error("the console failed", "route", v.Pattern, "run_id", v.PathValue("id"), "error", err)
 	}
-	return refusal{http.StatusInternalServerError, "The server could not do that. Try again; its log says what went wrong."}
 }
 
 func (c *console) fail(v *visit, err error) {

@@ -185,7 +185,7 @@ func (c *console) export(v *visit) error {
 	d := &download{w: v.w, name: v.PathValue("id") + ".jsonl"}
 	err := c.Runs.Export(v.Context(), v.who, v.PathValue("id"), d)
 	if err != nil && d.begun {
-		c.explain(v, err)
+		c.logFailure(v, err)
 		panic(http.ErrAbortHandler) // so that the browser does not take half a file for a whole
 	}
 	return err
