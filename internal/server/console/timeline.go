@@ -32,8 +32,6 @@ type timeline struct {
 
 	// said is the text of the latest step, and question the id of the latest question.
 	said, question string
-	// working says that a step or a call has begun since the last stop.
-	working bool
 }
 
 // entry is one point on the timeline's rail.
@@ -74,17 +72,13 @@ type verdict struct {
 }
 
 func (t *timeline) add(e engine.Event) {
-	t.working = e.Kind != engine.Stopped && (t.working || e.Kind == engine.StepBegan || e.Kind == engine.CallStarted || e.Kind == engine.Finalizing)
 	switch e.Kind {
 	case engine.Started:
 		t.begin(e, plain, "Started").Text = t.short(e.Text)
 	case engine.Configured:
 		t.note(e, plain, e.Text)
 	case engine.Resumed:
-		// A worker that takes up a new or reopened run has interrupted nothing.
-		if t.working {
-			t.begin(e, warn, "Resumed after an interruption")
-		}
+		t.begin(e, warn, "Resumed after an interruption")
 	case engine.StepBegan:
 		t.begin(e, plain, fmt.Sprint("Step ", e.Step)).Detail = e.Text
 	case engine.Retrying:
