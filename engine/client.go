@@ -42,7 +42,7 @@ func (clientTool) Run(context.Context, json.RawMessage) (tool.Result, error) {
 	return tool.Result{}, errors.New("only its client can run this tool")
 }
 
-func (r *Run) hasClient() bool { return r.facts().State.Started.Run.Client }
+func (r *Run) hasClient() bool { return r.started.Run.Client }
 
 // equip puts the run under a client's instructions and tools, for configure to record.
 func (r *Run) equip(c Client) error {

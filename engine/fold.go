@@ -19,6 +19,8 @@ type fold struct {
 	narrator *narrator
 	spans    spanStarts
 	chat     chat
+	// started and setup are the run's first event and its latest setup.
+	started, setup *event.Event
 	// delegated is the record at which work was last given to a child run.
 	delegated int64
 	// replier is whoever last replied to the run.
@@ -33,6 +35,12 @@ type fold struct {
 func (f *fold) took(e *event.Event) {
 	f.spans.take(f.head.Seq, e)
 	f.chat.take(e)
+	if f.started == nil {
+		f.started = e
+	}
+	if e.Type == event.Configured {
+		f.setup = e
+	}
 	switch e.Type {
 	case event.Configured, event.Steered, event.ClientSent, event.PickedUp:
 	default:

@@ -164,7 +164,7 @@ func (r *Run) takeOver(ctx context.Context) error {
 
 // configure records this engine's setup, unless the run is under it already.
 func (r *Run) configure() error {
-	current := r.facts().State.Configured
+	current := r.setup
 	if current != nil && current == r.configured && !r.brought {
 		return nil
 	}
@@ -190,6 +190,9 @@ func bare(t event.Type) *event.Event { return &event.Event{Envelope: event.Envel
 
 func (r *Run) record(e *event.Event) error { return r.recordAt(e, time.Now()) }
 
+// usualBatch is how many records lie between a result and the next call.
+const usualBatch = 4
+
 // recordAt applies a new event and queues its record for commit.
 func (r *Run) recordAt(e *event.Event, now time.Time) error {
 	if err := r.state.Advance(opaque.Wrap(e), now); err != nil {
@@ -197,7 +200,7 @@ func (r *Run) recordAt(e *event.Event, now time.Time) error {
 	}
 	p := &r.pending
 	if len(p.Records) == 0 {
-		p.After = r.head
+		p.After, p.Records = r.head, make([]journal.Record, 0, usualBatch)
 	}
 	if e.Type == event.Stopped {
 		e.Key = r.engine.publicKey
@@ -232,9 +235,8 @@ func (r *Run) commit(ctx context.Context) error {
 	if len(p.Records) == 0 {
 		return nil
 	}
-	started := r.facts().State.Started
-	p.Entry.Run, p.Entry.Parent, p.Entry.Status, p.Entry.Started = r.id, started.Run.Parent, string(r.state.Status()), started.Time
-	p.Entry.Background = r.engine.config.Background && r.engine.depth == 0 && !started.Run.Client
+	p.Entry.Run, p.Entry.Parent, p.Entry.Status, p.Entry.Started = r.id, r.started.Run.Parent, string(r.state.Status()), r.started.Time
+	p.Entry.Background = r.engine.config.Background && r.engine.depth == 0 && !r.started.Run.Client
 	if err := r.lease.Append(context.WithoutCancel(ctx), *p); err != nil {
 		return fmt.Errorf("run %s: cannot write its record: %w", r.id, err)
 	}

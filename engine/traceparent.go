@@ -3,7 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"encoding/hex"
 	"regexp"
 	"strings"
 
@@ -52,7 +52,7 @@ func (s *spanStarts) take(seq int64, e *event.Event) {
 
 // linkToTrace tells work its span.
 func (r *Run) linkToTrace(work []Work) {
-	run, flags := r.facts().State.Started.Run, "01"
+	run, flags := r.started.Run, "01"
 	if r.follower != nil {
 		flags = r.follower.TraceFlags()
 	} else if run.Caller != "" {
@@ -65,7 +65,8 @@ func (r *Run) linkToTrace(work []Work) {
 			seq, role = r.spans.chats[w.Request.Purpose], event.RoleChat
 		}
 		if seq > 0 && flags != "" {
-			w.TraceParent = fmt.Sprintf("00-%s-%x-%s", run.TraceID, event.SpanID(r.id, seq, role), flags)
+			span := event.SpanID(r.id, seq, role)
+			w.TraceParent = "00-" + run.TraceID + "-" + hex.EncodeToString(span[:]) + "-" + flags
 			w.Request.TraceParent = w.TraceParent
 		}
 	}

@@ -22,9 +22,10 @@ type Memory struct {
 }
 
 type memoryRun struct {
-	entry   Entry
-	tags    map[string]bool
-	records []Record
+	entry Entry
+	tags  map[string]bool
+	// records are pointers, since a long run would spend its time copying them.
+	records []*Record
 }
 
 type memoryLease struct {
@@ -62,12 +63,17 @@ func (l *memoryLease) Append(_ context.Context, b Batch) error {
 		r = &memoryRun{tags: map[string]bool{}}
 		m.runs[l.run] = r
 	}
-	r.entry, r.records = b.Entry, append(r.records, b.Records...)
+	records := slices.Clone(b.Records)
+	for i := range records {
+		r.records = append(r.records, &records[i])
+	}
+	r.entry = b.Entry
 	r.entry.Seq = int64(len(r.records))
 	if b.Erase {
 		delete(m.requests, l.run)
 		r.records = slices.Clone(r.records) // a reader may be going through the old ones
-		for i := range r.records {
+		for i, old := range r.records {
+			r.records[i] = new(*old)
 			r.records[i].Content, r.records[i].Salt = nil, nil
 		}
 	}
@@ -95,7 +101,7 @@ func (l *memoryLease) Release() error {
 func (m *Memory) Read(_ context.Context, run string, after int64) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		m.mu.Lock()
-		var records []Record
+		var records []*Record
 		if r := m.runs[run]; r != nil {
 			records = r.records
 		}
@@ -104,7 +110,7 @@ func (m *Memory) Read(_ context.Context, run string, after int64) iter.Seq2[Reco
 			yield(Record{}, ErrNotFound)
 		}
 		for _, r := range records[min(max(after, 0), int64(len(records))):] {
-			if !yield(r, nil) {
+			if !yield(*r, nil) {
 				return
 			}
 		}

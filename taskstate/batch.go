@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -69,10 +68,13 @@ func (s *State) openBatch(message model.Message, calls []model.Call, truncated b
 	}
 }
 
-var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
-
 func wireName(name string) string {
-	return cmp.Or(notInName.ReplaceAllString(name[:min(len(name), 64)], "_"), "unnamed")
+	return cmp.Or(strings.Map(func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r == '-' {
+			return r
+		}
+		return '_'
+	}, name[:min(len(name), 64)]), "unnamed")
 }
 
 func (s *State) newCall(index int, asked model.Call) *call {

@@ -58,28 +58,32 @@ type Action struct {
 // Next returns what is due, and nothing for a stopped run. It returns several
 // actions only for tools that may run side by side. It changes nothing.
 func (s *State) Next() []Action {
+	// This is inlined, so that the usual single action stays on the caller's stack.
+	return s.appendNext(make([]Action, 0, 1))
+}
+
+func (s *State) appendNext(actions []Action) []Action {
 	switch d := s.due(); d.event {
 	case "":
 		return nil
 	case event.Decided:
-		return []Action{{Kind: Decide, Point: d.point}}
+		return append(actions, Action{Kind: Decide, Point: d.point})
 	case event.Finalized:
-		return []Action{{Kind: Close}}
+		return append(actions, Action{Kind: Close})
 	case event.ModelReplied:
-		return []Action{{Kind: CallModel, Work: s.out.work, Request: s.request()}}
+		return append(actions, Action{Kind: CallModel, Work: s.out.work, Request: s.request()})
 	case event.Programmed:
-		return []Action{{Kind: RunProgram, Work: s.out.work}}
+		return append(actions, Action{Kind: RunProgram, Work: s.out.work})
 	case event.Audited:
-		return []Action{{Kind: RunAudit, Work: s.out.work, Child: s.auditID()}}
+		return append(actions, Action{Kind: RunAudit, Work: s.out.work, Child: s.auditID()})
 	case event.ToolFinished:
-		var actions []Action
 		for _, c := range s.running() {
 			actions = append(actions, Action{Kind: RunTool, Work: c.work, CallID: c.ID, Tool: c.Name, Arguments: c.Canonical, Child: s.childOf(c)})
 		}
 		return actions
 	default:
 		draft := &event.Event{Envelope: event.Envelope{Type: d.event, How: d.how, Derived: event.Derived{Purpose: d.purpose}}}
-		return []Action{{Kind: Record, Event: opaque.Wrap(draft), NotBefore: d.notBefore}}
+		return append(actions, Action{Kind: Record, Event: opaque.Wrap(draft), NotBefore: d.notBefore})
 	}
 }
 

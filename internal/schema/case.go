@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
@@ -41,10 +42,13 @@ func checkKeys(schemas []*jsonschema.Schema, object map[string]any) error {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(object)) {
-		if other, taken := spelt[fold(key)]; taken && !declared[key] {
+		folded := fold(key)
+		if other, taken := spelt[folded]; taken && !declared[key] {
 			return fmt.Errorf("the key %.64q must be spelt %.64q, and given once", key, other)
 		}
-		spelt[fold(key)] = key
+		if spelt[folded] = key; !canHaveKeys(object[key]) {
+			continue
+		}
 		var forValue []*jsonschema.Schema
 		for _, s := range schemas {
 			others, _ := s.AdditionalProperties.(*jsonschema.Schema)
@@ -57,15 +61,35 @@ func checkKeys(schemas []*jsonschema.Schema, object map[string]any) error {
 	return nil
 }
 
-func fold(key string) string { return strings.ToLower(strings.ToUpper(key)) }
+func canHaveKeys(v any) bool {
+	switch v.(type) {
+	case map[string]any, []any:
+		return true
+	}
+	return false
+}
+
+func fold(key string) string {
+	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, key)
+}
 
 // expand returns the schemas with all that they refer to or combine, each once.
 func expand(schemas []*jsonschema.Schema) []*jsonschema.Schema {
 	var all []*jsonschema.Schema
-	for queue := slices.Clone(schemas); len(queue) > 0; queue = queue[1:] {
-		if s := queue[0]; s != nil && !slices.Contains(all, s) {
-			all = append(all, s)
-			queue = slices.AppendSeq(append(slices.Concat(queue, s.AllOf, s.AnyOf, s.OneOf), s.Ref, s.Then, s.Else), maps.Values(s.DependentSchemas))
+	add := func(more ...*jsonschema.Schema) {
+		for _, s := range more {
+			if s != nil && !slices.Contains(all, s) {
+				all = append(all, s)
+			}
+		}
+	}
+	add(schemas...)
+	for i := 0; i < len(all); i++ {
+		s := all[i]
+		add(slices.Concat(s.AllOf, s.AnyOf, s.OneOf)...)
+		add(s.Ref, s.Then, s.Else)
+		for _, dependent := range s.DependentSchemas {
+			add(dependent)
 		}
 	}
 	return all
