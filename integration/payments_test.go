@@ -177,7 +177,7 @@ func (p *payments) checkRecord(run string) {
 
 // process is reins, started in the background.
 type process struct {
-	t   *testing.T
+	t   testing.TB
 	cmd *exec.Cmd
 	// stdout and stderr are for after it has ended.
 	stdout bytes.Buffer
@@ -243,7 +243,7 @@ func (c *process) kill() bool {
 	return c.cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() == syscall.SIGKILL
 }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

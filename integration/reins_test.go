@@ -31,13 +31,13 @@ var buildReins = sync.OnceValues(func() (string, error) {
 
 // project is a folder to run reins in. Of our environment it gets only PATH.
 type project struct {
-	t           *testing.T
+	t           testing.TB
 	binary, dir string
 	env         []string
 }
 
 // newProject starts from a copy of files.
-func newProject(t *testing.T, files fs.FS) *project {
+func newProject(t testing.TB, files fs.FS) *project {
 	t.Helper()
 	binary, err := buildReins()
 	if err != nil {

@@ -1,0 +1,7 @@
+name: gateway
+model: {name: loopback}
+serve:
+  gateway:
+    hold: 200ms
+    tools:
+      look: {effect: read}
