@@ -29,7 +29,7 @@ func newShop(t *testing.T, more string) *project {
 tools:
   commands: [{name: pay, run: [sh, -c, "env; echo >> ledger; while test -e slow; do sleep 0.05; done"]}]
 ` + more)},
-		"replies.yaml":     {Data: []byte("- tool_calls: [{name: pay, arguments: {}}]\n- content: Done.\n")},
+		"replies.yaml":     {Data: []byte("- tool_calls: [{name: pay, arguments: {}}]\n- text: Done.\n")},
 		"policy/gate.rego": {Data: ruleOn("continue")},
 	})
 }
