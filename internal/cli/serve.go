@@ -88,6 +88,7 @@ func (s *serving) readConfig() (*config.Config, error) {
 }
 
 func (s *serving) serve(ctx context.Context) error {
+	hangUps := takeHangUps()
 	c, err := s.readConfig()
 	if err != nil {
 		return err
@@ -115,7 +116,7 @@ func (s *serving) serve(ctx context.Context) error {
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
 	defer stop()
-	watcher.Go(func() { watchPolicy(ctx, c, stamp, settings.Runs) })
+	watcher.Go(func() { watchPolicy(ctx, c, stamp, settings.Runs, hangUps) })
 	return server.New(settings).Serve(ctx, l)
 }
 
@@ -191,7 +192,7 @@ func (s *serving) announce(ctx context.Context, c *config.Config, l net.Listener
 		s.note("that token holds every role, and is not shown again")
 	}
 	if err != nil && started.Token != "" {
-		return errors.Join(err, errors.New(`the first token is lost; "reins token create" makes another`))
+		return errors.Join(err, errors.New(`the first token is lost; "reins token revoke admin && reins token create admin" makes another`))
 	}
 	return err
 }

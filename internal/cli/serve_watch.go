@@ -15,13 +15,17 @@ import (
 // watchInterval is how often the policy's files are looked at.
 const watchInterval = 500 * time.Millisecond
 
+// takeHangUps takes SIGHUP from the other commands, for which it is a cancel.
+func takeHangUps() <-chan os.Signal {
+	hangUps := make(chan os.Signal, 1)
+	signal.Reset(syscall.SIGHUP)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	return hangUps
+}
+
 // watchPolicy reloads the policy at SIGHUP, and when its files have changed and then
 // lain still, so that a deployment is not taken half way.
-func watchPolicy(ctx context.Context, c *config.Config, loaded string, service *runs.Service) {
-	hangUps := make(chan os.Signal, 1)
-	signal.Reset(syscall.SIGHUP) // for other commands it is a cancel
-	signal.Notify(hangUps, syscall.SIGHUP)
-	defer signal.Stop(hangUps)
+func watchPolicy(ctx context.Context, c *config.Config, loaded string, service *runs.Service, hangUps <-chan os.Signal) {
 	var ticks <-chan time.Time
 	if watch := c.Serve.WatchPolicy; watch == nil || *watch {
 		ticks = time.Tick(watchInterval)
