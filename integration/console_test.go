@@ -4,16 +4,13 @@ package integration
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/reins/reins/engine"
 	"github.com/reins/reins/taskstate"
 )
 
@@ -33,13 +30,14 @@ func TestConsole(t *testing.T) {
 		return strings.TrimSpace(string(p.reins(0, "token", "create", name, "--role", roles)))
 	}
 	runner, approver := token("helpdesk", "run"), token("finance-desk", "approve,audit")
-	server := serveConsole(t, p)
-	refund := startUntilAsked(t, p, server, runner, "Refund order 1042: the customer sent the desk back")
-	markup := startUntilAsked(t, p, server, runner, "<u id=planted>Some markup</u>")
+	s := p.serve()
+	s.Token = runner
+	refund := s.startUntilAsked("Refund order 1042: the customer sent the desk back")
+	markup := s.startUntilAsked("<u id=planted>Some markup</u>")
 
 	browser := exec.CommandContext(t.Context(), "node", visit)
 	browser.Dir = p.dir
-	browser.Env = append(os.Environ(), "MODULES="+modules, "CHROMIUM="+chromium, "SERVER="+server, "TOKEN="+approver,
+	browser.Env = append(os.Environ(), "MODULES="+modules, "CHROMIUM="+chromium, "SERVER="+s.URL, "TOKEN="+approver,
 		"REFUND_RUN="+refund, "MARKUP_RUN="+markup, "SCREENSHOTS="+os.Getenv("REINS_TEST_SCREENSHOTS"))
 	if output, err := browser.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
@@ -55,53 +53,7 @@ func TestConsole(t *testing.T) {
 	p.reins(0, "verify", refund)
 }
 
-// serveConsole returns the URL of a server that lasts for the test.
-func serveConsole(t *testing.T, p *project) string {
-	t.Helper()
-	var log bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), p.binary, "serve", "--listen", "127.0.0.1:0", "--json")
-	cmd.Dir, cmd.Env, cmd.Stderr = p.dir, p.env, &log
-	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
-	stdout, err := cmd.StdoutPipe()
-	if err == nil {
-		err = cmd.Start()
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if _ = cmd.Wait(); t.Failed() { // its error is that it was told to stop
-			t.Logf("reins serve:\n%s", &log)
-		}
-	})
-	var started struct{ URL string }
-	if err := json.NewDecoder(stdout).Decode(&started); err != nil {
-		t.Fatal(err)
-	}
-	return started.URL
-}
-
-func startUntilAsked(t *testing.T, p *project, server, token, goal string) string {
-	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, server+"/v1/runs", strings.NewReader(fmt.Sprintf(`{"goal": %q}`, goal)))
-	if err != nil {
-		t.Fatal(err)
-	}
-	request.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer response.Body.Close()
-	var r engine.Result
-	if err := json.NewDecoder(response.Body).Decode(&r); err != nil || response.StatusCode != http.StatusCreated {
-		t.Fatalf("starting a run: %s, %v", response.Status, err)
-	}
-	eventually(t, func() error {
-		if status := p.result(0, "show", r.RunID).Status; status != taskstate.WaitingUser {
-			return fmt.Errorf("run %s is %s", r.RunID, status)
-		}
-		return nil
-	})
-	return r.RunID
+func (s *server) startUntilAsked(goal string) string {
+	s.t.Helper()
+	return s.await(s.run("POST /v1/runs", fmt.Sprintf(`{"goal": %q}`, goal)).RunID, taskstate.WaitingUser).RunID
 }
