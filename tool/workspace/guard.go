@@ -59,12 +59,25 @@ func (g *guard) add(ctx context.Context, top string) (links []string, err error)
 			return err
 		case isLink(info):
 			links = append(links, host)
+		case info.IsDir() && holdsLeases(host):
+			return filepath.SkipDir
 		case host == top, !info.IsDir() && mayHaveOtherNames(info):
 			g.files = append(g.files, info)
 		}
 		return ctx.Err()
 	})
 	return links, err
+}
+
+// holdsLeases reports whether a folder is that of an open SQLite store, with an empty
+// file for each run at work. Looking at them all would slow each call by their number.
+func holdsLeases(dir string) bool {
+	store, ok := strings.CutSuffix(dir, "-leases")
+	if !ok {
+		return false
+	}
+	_, err := os.Lstat(store + "-wal")
+	return err == nil
 }
 
 // covers reports whether a host path is, or is in, one protected by name.
