@@ -49,7 +49,8 @@ type Config struct {
 	// field by field, and null removes a field. It may not name messages,
 	// input, tools, model or stream, nor ask for several replies with n.
 	ExtraBody json.RawMessage
-	// HTTPClient defaults to a client with [http.DefaultTransport].
+	// HTTPClient defaults to a client with a copy of [http.DefaultTransport] that
+	// keeps more idle connections.
 	HTTPClient *http.Client
 }
 

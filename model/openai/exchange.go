@@ -22,6 +22,7 @@ type exchange struct {
 	limits      limits
 
 	response *http.Response // nil until one arrives
+	rawBody  io.Reader      // its body as it came
 }
 
 // rawStream is what go-openai's two kinds of stream have in common.
@@ -65,7 +66,7 @@ func (x *exchange) Do(draft *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	x.response = resp
+	x.response, x.rawBody = resp, resp.Body
 	if resp.StatusCode/100 != 2 {
 		defer resp.Body.Close()
 		return nil, rejection(resp, u.Path)
@@ -114,10 +115,10 @@ func recv(stream rawStream) ([]byte, error) {
 // goes along and the key stays with the same origin.
 func guardRedirects(c *http.Client) *http.Client {
 	const maxRedirects = 5
-	var guarded http.Client
-	if c != nil {
-		guarded = *c
+	if c == nil {
+		c = &http.Client{Transport: defaultTransport()}
 	}
+	guarded := *c
 	check := guarded.CheckRedirect
 	guarded.CheckRedirect = func(req *http.Request, via []*http.Request) error {
 		first := via[0]

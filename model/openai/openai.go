@@ -121,6 +121,7 @@ func (m *Model) complete(ctx context.Context, x *exchange, a *assembler) error {
 		data, err := recv(stream)
 		switch {
 		case errors.Is(err, io.EOF):
+			x.awaitEnd()
 			return a.finish()
 		case errors.Is(err, errCut) && a.ended && ctx.Err() == nil:
 			return a.finish() // at worst the usage is lost
@@ -131,6 +132,7 @@ func (m *Model) complete(ctx context.Context, x *exchange, a *assembler) error {
 			return err
 		}
 		if a.responses != nil && a.responses.done {
+			x.awaitEnd()
 			return nil // no [DONE] follows
 		}
 	}

@@ -1,11 +1,13 @@
 package openai
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 
 	sdk "github.com/sashabaranov/go-openai"
@@ -18,7 +20,7 @@ import (
 type chatRequest struct {
 	sdk.ChatCompletionRequest
 	Temperature *float64      `json:"temperature,omitempty"`
-	Messages    []chatMessage `json:"messages"`
+	Messages    []chatMessage `json:"messages,omitzero"`
 }
 
 type chatMessage struct {
@@ -48,19 +50,35 @@ var reasoningModel = regexp.MustCompile(`^(o\d|gpt-[5-9])`)
 const schemaName = "reply"
 
 // encode returns the body to send for req.
-func (m *Model) encode(req model.Request) (body json.RawMessage, err error) {
+func (m *Model) encode(req model.Request) (json.RawMessage, error) {
 	if m.endpoint.responses {
-		body, err = marshal(m.responsesRequest(req))
-	} else {
-		body, err = marshal(m.chatRequest(req))
+		r := m.responsesRequest(req)
+		input := r.Input
+		r.Input = nil
+		return m.withConversation(req, r, "input", input)
 	}
+	r := m.chatRequest(req)
+	messages := r.Messages
+	r.Messages = nil
+	return m.withConversation(req, r, "messages", messages)
+}
+
+// withConversation returns rest with the extra fields, and then the conversation under
+// key. That comes last because it is long, and merging reads all that it merges into.
+func (m *Model) withConversation(req model.Request, rest any, key string, conversation any) (json.RawMessage, error) {
+	body, err := marshal(rest)
 	if err != nil {
 		return nil, err
 	}
 	if body, err = m.underlay(req, body); err != nil {
 		return nil, err
 	}
-	return m.extra.mergeInto(body)
+	if body, err = m.extra.mergeInto(body); err != nil {
+		return nil, err
+	}
+	value, err := marshal(conversation)
+	// The object is not empty: it names the model.
+	return slices.Concat(bytes.TrimSuffix(body, []byte("}\n")), []byte(`,"`+key+`":`), bytes.TrimSpace(value), []byte("}\n")), err
 }
 
 func (m *Model) chatRequest(req model.Request) chatRequest {

@@ -13,7 +13,7 @@ import (
 // the temperature and cannot turn off strict tools.
 type responsesRequest struct {
 	Model           string                  `json:"model"`
-	Input           []inputItem             `json:"input"`
+	Input           []inputItem             `json:"input,omitzero"`
 	Tools           []responsesTool         `json:"tools,omitempty"`
 	Stream          bool                    `json:"stream"`
 	Store           bool                    `json:"store"`
