@@ -8,6 +8,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/storage/inmem"
 
+	"github.com/reins/reins/internal/inputschema"
 	"github.com/reins/reins/internal/regofile"
 	"github.com/reins/reins/taskstate"
 )
@@ -86,15 +87,14 @@ func (p *Policy) compile(files []regofile.File, c Config) ([]regofile.File, erro
 
 func (p *Policy) typeCheck(modules map[string]*ast.Module, settings map[string]any, found *problems) {
 	const name = "builtin/settings"
-	source, err := settingsModule(settings)
-	if err == nil {
-		modules[name], err = regofile.Parse(name, source)
-	}
-	if err != nil {
+	var err error
+	if modules[name], err = regofile.Parse(name, settingsModule); err != nil {
 		found.addOPA(name, err)
 		return
 	}
-	p.compiler = regofile.NewCompiler().WithEnablePrintStatements(p.printer != nil)
+	schemas := inputschema.Types()
+	schemas.Put(ast.SchemaRootRef.Append(ast.StringTerm("settings")), shapeOf(settings))
+	p.compiler = regofile.NewCompiler().WithSchemas(schemas).WithEnablePrintStatements(p.printer != nil)
 	p.compiler.Compile(modules)
 
 	// These say more than the type checker would about the same mistakes.

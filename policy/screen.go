@@ -25,6 +25,7 @@ type screen struct {
 	// start is the expressions that read nothing but small facts, and keys has those.
 	start ast.Body
 	keys  []factKey
+	reads reads
 	// helper screens the bodies of the rule that the next expression requires, if any.
 	helper []*screen
 
@@ -40,8 +41,9 @@ const (
 	startHolds
 )
 
-// maxKnown bounds the memory of a screen, since the facts include names of tools.
-const maxKnown = 4096
+// maxKnown bounds the memory of a screen, since the facts include names of tools and the
+// number of the step. A screen that is full starts again.
+const maxKnown = 1 << 14
 
 // screensOf returns a screen for each body of the rule at ref, and nil if the rule
 // can have a value without them.
@@ -66,7 +68,7 @@ func newScreen(c *ast.Compiler, body ast.Body) *screen {
 		s.start = append(s.start, expr)
 		maps.Copy(read, keys)
 	}
-	s.keys = slices.Collect(maps.Values(read))
+	s.keys, s.reads = slices.Collect(maps.Values(read)), readsOf(c, s.start)
 	return s
 }
 
@@ -93,7 +95,7 @@ func (e *Evaluator) screened(plan *pointPlan, in *facts.Input, now time.Time) *p
 	if plan == nil {
 		return nil
 	}
-	d := screenedDecision{Evaluator: e, in: in, now: now, reads: plan.reads}
+	d := screenedDecision{Evaluator: e, in: in, now: now}
 	enforced, observed := d.keep(plan.enforced), d.keep(plan.observed)
 	if len(enforced)+len(observed) == 0 {
 		return nil
@@ -107,12 +109,9 @@ func (e *Evaluator) screened(plan *pointPlan, in *facts.Input, now time.Time) *p
 
 type screenedDecision struct {
 	*Evaluator
-	in    *facts.Input
-	now   time.Time
-	reads reads
-	// term is the input, built only if a screen meets facts that are new to it.
-	term *ast.Term
-	key  []byte
+	in  *facts.Input
+	now time.Time
+	key []byte
 }
 
 func (d *screenedDecision) keep(queries []query) (kept []query) {
@@ -147,31 +146,31 @@ func (d *screenedDecision) try(s *screen) screening {
 	}
 	s.mu.RLock()
 	found, seen := s.known[string(d.key)]
-	full := len(s.known) >= maxKnown
 	s.mu.RUnlock()
-	if seen || full {
+	if seen {
 		return found
 	}
-	found = d.evaluate(s.start)
+	found = d.evaluate(s)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if len(s.known) >= maxKnown {
+		clear(s.known)
+	}
 	s.known[string(d.key)] = found
 	return found
 }
 
 // evaluate uses no index, which could hide an error. It gives up early, since its time
 // comes on top of the decision's.
-func (d *screenedDecision) evaluate(start ast.Body) screening {
-	if d.term == nil {
-		d.term = d.input.build(d.in, d.now, d.reads)
-	}
+func (d *screenedDecision) evaluate(s *screen) screening {
+	input := d.input.build(d.in, d.now, s.reads)
 	ctx, p := context.Background(), d.policy
 	txn := storage.NewTransactionOrDie(ctx, p.store) // reading memory cannot fail
 	defer p.store.Abort(ctx, txn)
 	deadline := topdown.NewCancel()
 	defer time.AfterFunc(p.timeout/10, deadline.Cancel).Stop()
-	results, err := topdown.NewQuery(start).WithCompiler(p.compiler).WithStore(p.store).WithTransaction(txn).
-		WithIndexing(false).WithInput(d.term).WithCancel(deadline).WithStrictBuiltinErrors(true).WithMetrics(metrics.NoOp()).Run(ctx)
+	results, err := topdown.NewQuery(s.start).WithCompiler(p.compiler).WithStore(p.store).WithTransaction(txn).
+		WithIndexing(false).WithInput(input).WithCancel(deadline).WithStrictBuiltinErrors(true).WithMetrics(metrics.NoOp()).Run(ctx)
 	switch {
 	case err != nil || deadline.Cancelled():
 		return undecided

@@ -76,7 +76,7 @@ func compareScreened(t *testing.T, p *Policy, inputs int) (spoke, spared map[str
 		for _, v := range want {
 			spoke[v.Rule] = true
 		}
-		d := screenedDecision{Evaluator: e, in: in, reads: plan.reads}
+		d := screenedDecision{Evaluator: e, in: in}
 		for _, q := range slices.Concat(plan.enforced, plan.observed) {
 			// What one rule reads must not make up for what another was denied.
 			alone := p.evaluate([]query{q}, in, new(inputBuilder).build(in, time.Time{}, q.reads))

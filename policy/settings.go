@@ -116,27 +116,23 @@ func settingsOf(rules []*rule, found *problems) map[string]any {
 	return all
 }
 
-// shape is the part of JSON Schema that says which keys an object has.
-type shape struct {
-	Type       string           `json:"type,omitempty"`
-	Properties map[string]shape `json:"properties,omitempty"`
-}
-
-func shapeOf(v any) shape {
+// shapeOf returns a JSON Schema that says only which keys the objects in v have.
+func shapeOf(v any) map[string]any {
 	object, ok := v.(map[string]any)
 	if !ok {
-		return shape{}
+		return map[string]any{}
 	}
-	s := shape{Type: "object", Properties: map[string]shape{}}
+	properties := map[string]any{}
 	for key, value := range object {
-		s.Properties[key] = shapeOf(value)
+		properties[key] = shapeOf(value)
 	}
-	return s
+	if len(properties) == 0 {
+		return map[string]any{"type": "object"}
+	}
+	return map[string]any{"type": "object", "properties": properties}
 }
 
-// settingsModule returns a module that tells the type checker which settings
-// exist, so that it finds a missing one through any alias.
-func settingsModule(settings map[string]any) (string, error) {
-	text, err := json.Marshal(shapeOf(settings))
-	return fmt.Sprintf("# METADATA\n# scope: subpackages\n# schemas:\n#   - data.settings: %s\npackage reins\n", text), err
-}
+// settingsModule tells the type checker which settings exist, so that it finds a missing
+// one through any alias. It names their schema: one written out here would be compiled
+// again for every definition.
+const settingsModule = "# METADATA\n# scope: subpackages\n# schemas:\n#   - data.settings: schema.settings\npackage reins\n"
