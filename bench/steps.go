@@ -28,18 +28,23 @@ func (b *bench) inMemory(ctx context.Context) error {
 	}
 	b.atMost("Step in memory, against eino's without a policy (100 steps)", t[0], t[1], 3)
 
-	t, err = alternate(ctx, 15, func(ctx context.Context) (time.Duration, error) {
-		fresh, err := policy.Load(policy.Config{})
+	if t, err = alternate(ctx, 5, mean(5, firstRun(steps)), firstRun(10_000)); err != nil {
+		return err
+	}
+	b.other("Step in memory, in a policy's first run (100 steps)", short(t[0]))
+	b.other("Step in memory, in a policy's first run (10,000 steps)", short(t[1]))
+	return nil
+}
+
+// firstRun is the time of a step under a policy that remembers nothing of earlier runs.
+func firstRun(steps int) contestant {
+	return func(ctx context.Context) (time.Duration, error) {
+		p, err := policy.Load(policy.Config{})
 		if err != nil {
 			return 0, err
 		}
-		return reinsStep(fresh, nil, steps)(ctx)
-	})
-	if err != nil {
-		return err
+		return reinsStep(p, nil, steps)(ctx)
 	}
-	b.other("Step in memory, in the first run after the policy is loaded (100 steps)", short(t[0]))
-	return nil
 }
 
 // durable loads the default policy and makes a store.
