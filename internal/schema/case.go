@@ -84,7 +84,7 @@ func expand(schemas []*jsonschema.Schema) []*jsonschema.Schema {
 		}
 	}
 	add(schemas...)
-	for i := 0; i < len(all); i++ {
+	for i := 0; i < len(all); i++ { //nolint:intrange // add makes it longer
 		s := all[i]
 		add(slices.Concat(s.AllOf, s.AnyOf, s.OneOf)...)
 		add(s.Ref, s.Then, s.Else)
