@@ -6,7 +6,7 @@ SEED ?= 0
 # Flags for the benchmarks, such as "-only memory,commits".
 BENCHFLAGS ?=
 
-.PHONY: build demo test crashes lint integration bench clean
+.PHONY: build demo test crashes lint integration bench promise clean
 
 build:
 	@CGO_ENABLED=0 $(GO) build -o bin/reins ./cmd/reins
@@ -35,6 +35,10 @@ integration:
 
 bench: build
 	@GO=$(GO) bench/run $(BENCHFLAGS)
+
+# Adds what is new to the lists in api/, of which the tests let nothing go again.
+promise:
+	REINS_PROMISE=1 $(GO) test -count=1 -run TestPromised ./internal/baseline ./internal/cli
 
 clean:
 	rm -rf bin examples/*/.reins

@@ -25,8 +25,8 @@ import (
 	"github.com/reins/reins/taskstate"
 )
 
-// DefaultTimeout is how long one decision may take.
-const DefaultTimeout = time.Second
+// defaultTimeout is how long one decision may take.
+const defaultTimeout = time.Second
 
 // Config says which rules to load. The zero value loads the built-in ones with
 // their defaults.
@@ -46,7 +46,7 @@ type Config struct {
 	Rules map[string]Rule
 	// Controller gives a model a say at window, tool_error and empty_reply.
 	Controller ControllerMode
-	// Timeout bounds a decision; zero means [DefaultTimeout].
+	// Timeout bounds a decision; zero means a second.
 	Timeout time.Duration
 
 	archived bool
@@ -99,7 +99,7 @@ func Load(c Config) (*Policy, error) {
 func build(files []regofile.File, data map[string]any, c Config) (_ *Policy, err error) {
 	p := &Policy{timeout: c.Timeout, controller: c.Controller, data: data, printer: c.printer}
 	if p.timeout <= 0 {
-		p.timeout = DefaultTimeout
+		p.timeout = defaultTimeout
 	}
 	if files, err = p.compile(files, c); err != nil {
 		return nil, err

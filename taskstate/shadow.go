@@ -10,10 +10,10 @@ import (
 	"github.com/reins/reins/internal/opaque"
 )
 
-// Shadow follows a run for a policy that does not govern it, as in a backtest.
+// shadow follows a run for a policy that does not govern it, as in a backtest.
 // The run goes on as it was recorded, and the shadow says what that policy's
-// verdicts would have come to. No event makes a Shadow or reaches one.
-type Shadow struct {
+// verdicts would have come to. No event makes a shadow or reaches one.
+type shadow struct {
 	run *State
 	// own holds the tally of the shadowing policy's verdicts in the turn.
 	own  State
@@ -25,17 +25,17 @@ type Shadow struct {
 	overrun []overrun
 }
 
-// Shadow returns a new shadow of the run.
-func (s *State) Shadow() *Shadow { return &Shadow{run: s} }
+// Shadow is for Reins' own backtest.
+func (s *State) Shadow() opaque.Value[shadow] { return opaque.Wrap(&shadow{run: s}) }
 
 // Limit has the shadow judge by other limits than the run's. Zero leaves one as it is.
 // A budget decision can then be due for the shadow and not for the run, or the reverse.
-func (sh *Shadow) Limit(steps, tokens int, cost float64, duration time.Duration) {
+func (sh *shadow) Limit(steps, tokens int, cost float64, duration time.Duration) {
 	sh.limits = &event.Limits{MaxSteps: steps, MaxTokens: tokens, MaxCost: cost, MaxDurationMS: duration.Milliseconds()}
 }
 
 // subject returns the run as it stands under the shadow's limits, only to be read.
-func (sh *Shadow) subject() *State {
+func (sh *shadow) subject() *State {
 	if sh.limits == nil {
 		return sh.run
 	}
@@ -49,7 +49,7 @@ func (sh *Shadow) subject() *State {
 
 // Input is [State.Input], with the shadowing policy's earlier verdicts in place of
 // those that were enforced.
-func (sh *Shadow) Input() Input {
+func (sh *shadow) Input() Input {
 	in := opaque.Open(sh.subject().Input())
 	if sh.turn != in.State.Turn {
 		sh.turn, sh.own.facts.Turnwise = in.State.Turn, facts.Turnwise{}
@@ -60,10 +60,10 @@ func (sh *Shadow) Input() Input {
 	return opaque.Wrap(in)
 }
 
-// Judge merges verdicts on [Shadow.Input], with the point's default and the
+// Judge merges verdicts on Input, with the point's default and the
 // approvals that the run really got. It returns what would be enforced, and the
 // strictest of what holds however a person replies. The run does not change.
-func (sh *Shadow) Judge(verdicts []Verdict) (enforced, regardless Verdict) {
+func (sh *shadow) Judge(verdicts []Verdict) (enforced, regardless Verdict) {
 	var binding []Verdict
 	for _, v := range verdicts {
 		if v.Mode == Enforce {
@@ -82,7 +82,7 @@ func (sh *Shadow) Judge(verdicts []Verdict) (enforced, regardless Verdict) {
 
 // GoOn takes the run past the decision that is due, as if nothing had stood in its
 // way. A spent limit is not granted again: it stays spent, and stops binding.
-func (sh *Shadow) GoOn(now time.Time) error {
+func (sh *shadow) GoOn(now time.Time) error {
 	s := sh.subject()
 	switch s.due().point {
 	case AtBudget:

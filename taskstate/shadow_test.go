@@ -10,7 +10,7 @@ import (
 
 func TestJudgingInShadowLeavesNoMark(t *testing.T) {
 	m := start(t, roomy).outcome(CallModel, reply("", "pay")).at(AtBeforeTool)
-	shadow := m.Shadow()
+	shadow := opaque.Open(m.Shadow())
 	shadow.Input()
 	enforced, regardless := shadow.Judge([]Verdict{verdict("a", AskUser), verdict("b", Finalize), verdict("c", Continue)})
 	if enforced.Decision != AskUser || regardless.Decision != Finalize {
@@ -28,7 +28,7 @@ func TestNoRecordGoesPastALimitAsAShadowDoes(t *testing.T) {
 	limits := roomy
 	limits.MaxSteps = 1
 	m := start(t, limits).outcome(CallModel, reply("", "pay")).at(AtBudget)
-	if err := m.Shadow().GoOn(time.Time{}); err != nil {
+	if err := opaque.Open(m.Shadow()).GoOn(time.Time{}); err != nil {
 		t.Fatal(err)
 	}
 	if steps := opaque.Open(m.Input()).State.Budget.Steps; steps.Limit != 1 {

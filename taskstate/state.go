@@ -107,7 +107,7 @@ type State struct {
 	stop    *stop
 	stopped *event.Event
 
-	// overrun is set only through a [Shadow].
+	// overrun is set only through a shadow.
 	overrun []overrun
 }
 

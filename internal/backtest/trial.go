@@ -15,10 +15,18 @@ import (
 	"github.com/reins/reins/taskstate"
 )
 
+// shadow is what [taskstate.State.Shadow] holds.
+type shadow interface {
+	Limit(steps, tokens int, cost float64, duration time.Duration)
+	Input() taskstate.Input
+	Judge([]taskstate.Verdict) (enforced, regardless taskstate.Verdict)
+	GoOn(now time.Time) error
+}
+
 // trial is one candidate's pass over one recording.
 type trial struct {
 	state     taskstate.State
-	shadow    *taskstate.Shadow
+	shadow    shadow
 	evaluator *policy.Evaluator
 	options   *Options
 	// onVerdicts, if set, is shown those of each decision.
@@ -52,7 +60,7 @@ type ruleFindings struct {
 
 func newTrial(c *Candidate, run *recording.Run, o *Options) *trial {
 	t := &trial{evaluator: c.policy.Evaluator(), options: o}
-	t.shadow = t.state.Shadow()
+	t.shadow = opaque.Open(t.state.Shadow())
 	// A child's limits came from what its parent had left.
 	if l := c.limits; run.Events != nil && run.Parent == "" {
 		t.shadow.Limit(l.MaxSteps, l.MaxTokens, l.MaxCost, l.MaxDuration)

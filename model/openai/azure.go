@@ -6,9 +6,9 @@ import (
 	"strings"
 )
 
-// DefaultAzureVersion is the api-version of Azure's dated URLs. It is a preview
+// defaultAzureVersion is the api-version of Azure's dated URLs. It is a preview
 // because the stable versions lack the Responses API.
-const DefaultAzureVersion = "2025-04-01-preview"
+const defaultAzureVersion = "2025-04-01-preview"
 
 const versionParam = "api-version"
 
@@ -32,5 +32,5 @@ func (e *endpoint) routeAzure(path, version string) (_, _ string) {
 	case !e.responses: // which takes the deployment from the body
 		root += "/deployments/" + url.PathEscape(e.model)
 	}
-	return root, cmp.Or(version, DefaultAzureVersion)
+	return root, cmp.Or(version, defaultAzureVersion)
 }

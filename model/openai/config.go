@@ -32,7 +32,7 @@ type Config struct {
 	// OpenAI models that take tools only through the Responses API.
 	API string
 	// APIVersion is Azure's api-version. Empty means the one in BaseURL, or
-	// else [DefaultAzureVersion]; "v1" selects the /openai/v1 URLs.
+	// else a recent one; "v1" selects the /openai/v1 URLs.
 	APIVersion string
 	// Stream asks for the reply in parts. Either form of reply is accepted.
 	Stream bool
@@ -77,7 +77,7 @@ func (c Config) check() error {
 	case !setting.MatchString(c.Provider):
 		return errors.New("provider is not a name; want one like azure or groq")
 	case !setting.MatchString(c.APIVersion):
-		return errors.New("API version is not a version; want v1 or one like " + DefaultAzureVersion)
+		return errors.New("API version is not a version; want v1 or one like " + defaultAzureVersion)
 	case !setting.MatchString(c.ReasoningEffort):
 		return fmt.Errorf("reasoning effort is %q; want one word, such as low or high", c.ReasoningEffort)
 	}

@@ -14,7 +14,7 @@ import (
 func TestAzure(t *testing.T) {
 	const (
 		host  = "https://r.openai.azure.com"
-		dated = "?api-version=" + DefaultAzureVersion
+		dated = "?api-version=" + defaultAzureVersion
 	)
 	tests := []struct {
 		cfg        Config
