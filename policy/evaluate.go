@@ -85,8 +85,8 @@ func (p *Policy) evaluate(queries []query, in *facts.Input, input *ast.Term) []t
 	ctx, point := context.Background(), taskstate.Point(in.Point)
 	txn := storage.NewTransactionOrDie(ctx, p.store) // reading memory cannot fail
 	defer p.store.Abort(ctx, txn)
-	deadline := topdown.NewCancel()
-	defer time.AfterFunc(p.timeout, deadline.Cancel).Stop()
+	deadline := newDeadline(p.timeout)
+	defer deadline.stop()
 
 	var verdicts []taskstate.Verdict
 	for i, q := range queries {
