@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/reins/reins/internal/backend"
 	"github.com/reins/reins/internal/config"
 	"github.com/reins/reins/internal/pgsetup"
 	"github.com/reins/reins/internal/store"
@@ -63,7 +64,9 @@ func openStore(ctx context.Context, c *config.Config, create bool) (s store.Stor
 		return s, nil
 	}
 	hint := `the store is a SQLite file that you must be able to write; name another with --store or "store:" in the config`
-	if store.IsURL(location) {
+	if _, newer := errors.AsType[*backend.NewerSchemaError](err); newer {
+		hint = fmt.Sprintf("this is reins %s; a later version has upgraded the store, and opens it with nothing lost", buildInfo().Version)
+	} else if store.IsURL(location) {
 		hint = `the store is a PostgreSQL database that must exist and let the role in; name another with --store or "store:" in the config`
 	}
 	return nil, &exitError{status: exitFailure, err: err, hint: hint}

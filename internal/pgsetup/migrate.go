@@ -11,6 +11,8 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 	"github.com/riverqueue/river/rivermigrate"
+
+	"github.com/reins/reins/internal/backend"
 )
 
 // migrationLock is "Rein" in ASCII.
@@ -34,7 +36,7 @@ func Version(ctx context.Context, pool *pgxpool.Pool) (version int, err error) {
 	case Denied(err):
 		return 0, fmt.Errorf(`%w; run "reins migrate --grant ROLE" as the store's owner`, err)
 	case version > len(migrations):
-		return 0, fmt.Errorf("its schema has version %d and this Reins knows %d; upgrade Reins", version, len(migrations))
+		return 0, &backend.NewerSchemaError{Found: version, Known: len(migrations)}
 	}
 	return version, err
 }

@@ -9,6 +9,8 @@ import (
 
 	driver "modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
+
+	"github.com/reins/reins/internal/backend"
 )
 
 // applicationID is "Rein" in ASCII. It marks the file as ours.
@@ -109,7 +111,7 @@ func version(ctx context.Context, db querier) (int, error) {
 	case id != applicationID && tables > 0:
 		return 0, errors.New("it is another program's database")
 	case version > len(migrations):
-		return 0, fmt.Errorf("its schema has version %d and this Reins knows %d; upgrade Reins", version, len(migrations))
+		return 0, &backend.NewerSchemaError{Found: version, Known: len(migrations)}
 	}
 	return version, nil
 }
