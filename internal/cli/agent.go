@@ -24,6 +24,8 @@ type agent struct {
 	servers  io.Closer
 	tracer   *trace.Tracer
 	timeline *timeline
+	// mask hides the config's secrets in a text.
+	mask func(string) string
 	// person is whoever is at the keyboard.
 	person engine.Input
 	// questionShown says that the open question is on the screen already.
@@ -46,7 +48,7 @@ func (a *app) openAgent(ctx context.Context, flags *agentFlags, create bool) (*a
 	if err != nil {
 		return nil, usageError(err)
 	}
-	g := &agent{app: a, flags: flags, servers: servers}
+	g := &agent{app: a, flags: flags, servers: servers, mask: c.Mask}
 	if !flags.quiet && !a.json {
 		g.timeline = &timeline{out: a.stderr, paint: term.PainterFor(a.stderr), live: term.Is(a.stderr)}
 		settings.Observer = g.timeline.show

@@ -142,8 +142,8 @@ func (f *agentFlags) apply(c *config.Config) error {
 }
 
 // words returns the flags that were given, for a command line that describes the
-// same agent.
-func (f *agentFlags) words() (words []string) {
+// same agent. Each value passes through mask.
+func (f *agentFlags) words(mask func(string) string) (words []string) {
 	f.set.VisitAll(func(flag *pflag.Flag) {
 		values := []string{flag.Value.String()}
 		if list, ok := flag.Value.(pflag.SliceValue); ok {
@@ -155,7 +155,7 @@ func (f *agentFlags) words() (words []string) {
 		}
 		for _, value := range values {
 			if flag.Changed {
-				words = append(words, "--"+flag.Name+"="+term.Quote(value))
+				words = append(words, "--"+flag.Name+"="+term.Quote(mask(value)))
 			}
 		}
 	})

@@ -148,5 +148,5 @@ func (g *agent) resumeLine(r engine.Result) string {
 	if g.storePath != "" {
 		words = append(words, "--store", term.Quote(g.shownStore()))
 	}
-	return strings.Join(append(words, g.flags.words()...), " ")
+	return strings.Join(append(words, g.flags.words(g.mask)...), " ")
 }

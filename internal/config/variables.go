@@ -60,17 +60,19 @@ func secretVariables(values map[string]string) []string {
 	return names
 }
 
-// masked returns err without secrets, for an error that arises before there is an
-// engine to mask them.
-func (c *Config) masked(err error) error {
-	text := err.Error()
+// Mask hides the secrets in a text that does not pass through an engine.
+func (c *Config) Mask(text string) string {
 	for _, secret := range c.Secrets() {
 		if len(secret) >= shortestSecret {
 			text = strings.ReplaceAll(text, secret, "[masked]")
 		}
 	}
-	if text == err.Error() {
-		return err
+	return text
+}
+
+func (c *Config) masked(err error) error {
+	if text := c.Mask(err.Error()); text != err.Error() {
+		return errors.New(text)
 	}
-	return errors.New(text)
+	return err
 }
