@@ -23,4 +23,9 @@ policy:
     repeated_calls: {limit: 3}
 
 # The record of every run. Keep this folder out of version control.
+# For several machines, give a postgres:// URL.
 store: .reins/reins.db
+
+# "reins serve" runs this agent behind an HTTP API, with a console for approvals.
+# serve:
+#   listen: 127.0.0.1:7346
