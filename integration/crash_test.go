@@ -220,7 +220,7 @@ func TestCancelStopsAnotherProcess(t *testing.T) {
 	p.awaitCall("pay")
 	id := p.state().RunID
 
-	cancelled := p.result(0, "cancel", id, "--as", "dana")
+	cancelled := p.result(0, "cancel", id, "--as", "u-17")
 	holder.expect(130)
 	release()
 	if stored := p.state(); stored.Status != taskstate.Cancelled || stored.Head != cancelled.Head || len(p.ledger()) != 2 {

@@ -37,7 +37,7 @@ model and approves no call; given to a completed run, it begins a new turn.
 
 The run goes on under the config, flags and policy of this command, and its record
 shows what has changed.`,
-		Example: `  reins resume k3x9 --question q1 --approve --as dana
+		Example: `  reins resume k3x9 --question q1 --approve --as u-17
   reins resume k3x9 --deny --why "The order was never paid."
   reins resume k3x9 --answer "Now do the same for order 1043."`,
 		Args:              oneArgument("the run's id"),

@@ -67,7 +67,7 @@ test_passes if {
 		`{"password": "<8-or-more>", "max_tokens": 1000000000000000}`,
 		json.marshal({"nextPageToken": _made("", 30)}),
 		"postgres://user:password@localhost:5432/db and postgres://app:${PW}@db",
-		`["http://localhost:8080","ann@example.com"]`,
+		`["http://localhost:8080","user@example.com"]`,
 		"task-admin-page-for-the-people-who-look-after-the-other-pages",
 		concat("", ["AKIA", "IOSFODNN7", "EXAMPLE"]),
 		sprintf(`if line == "%s" {`, [_pem]),
