@@ -5,11 +5,16 @@ TESTFLAGS ?=
 SEED ?= 0
 # Flags for the benchmarks, such as "-only memory,commits".
 BENCHFLAGS ?=
+# What "make dist" stamps on its archives, and the systems that it builds them for.
+VERSION ?= $(shell git describe --tags --always --dirty)
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+DIST ?= dist
 
-.PHONY: build demo test crashes lint integration bench promise clean
+.PHONY: build demo test crashes lint integration bench promise dist clean
 
+# With the flags of a release, so that the two share Go's build cache.
 build:
-	@CGO_ENABLED=0 $(GO) build -o bin/reins ./cmd/reins
+	@CGO_ENABLED=0 $(GO) build -trimpath -o bin/reins ./cmd/reins
 
 # Statuses from 3 up are a rule's decision, which is what the demo is for.
 demo: build
@@ -40,5 +45,8 @@ bench: build
 promise:
 	REINS_PROMISE=1 $(GO) test -count=1 -run TestPromised ./internal/baseline ./internal/cli
 
+dist:
+	@$(GO) run ./internal/dist -go "$(GO)" -version "$(VERSION)" -o "$(DIST)" $(TARGETS)
+
 clean:
-	rm -rf bin examples/*/.reins
+	rm -rf bin dist examples/*/.reins

@@ -21,7 +21,7 @@ import (
 // buildReins builds the binary as it is shipped, once for all tests.
 var buildReins = sync.OnceValues(func() (string, error) {
 	path := filepath.Join(scratch, "reins")
-	cmd := exec.Command("go", "build", "-o", path, "../cmd/reins")
+	cmd := exec.Command("go", "build", "-trimpath", "-o", path, "../cmd/reins")
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building reins: %w\n%s", err, output)

@@ -12,6 +12,9 @@ import (
 	"github.com/reins/reins/internal/event"
 )
 
+// version is set by the linker for a release. Other builds have the module's.
+var version string
+
 type versionInfo struct {
 	Version      string `json:"version"`
 	Go           string `json:"go"`
@@ -20,11 +23,11 @@ type versionInfo struct {
 }
 
 func buildInfo() versionInfo {
-	v := versionInfo{Version: "(devel)", Go: runtime.Version(), OPA: opaversion.Version, RecordFormat: event.Format}
+	var module string
 	if info, ok := debug.ReadBuildInfo(); ok {
-		v.Version = cmp.Or(info.Main.Version, v.Version)
+		module = info.Main.Version
 	}
-	return v
+	return versionInfo{Version: cmp.Or(version, module, "(devel)"), Go: runtime.Version(), OPA: opaversion.Version, RecordFormat: event.Format}
 }
 
 func (a *app) versionCommand() *cobra.Command {
