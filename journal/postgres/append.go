@@ -87,7 +87,7 @@ func (l *lease) settle(ctx context.Context, b journal.Batch, wakes bool) error {
 			}
 		}
 		if !outOfReach(err) || !sleep(ctx, 100*time.Millisecond) {
-			l.mail.Store(true)
+			l.mail.Add(1)
 			return err
 		}
 	}
@@ -116,7 +116,7 @@ func (l *lease) attempt(ctx context.Context, b journal.Batch, wakes bool) error 
 		})
 	}
 	if mail {
-		l.mail.Store(true)
+		l.mail.Add(1)
 	}
 	if errors.Is(err, pgx.ErrNoRows) {
 		return journal.ErrStale

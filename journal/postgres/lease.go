@@ -43,8 +43,9 @@ type lease struct {
 	seq   int64
 
 	appended, released atomic.Bool
-	// mail says that there may be requests for the run.
-	mail atomic.Bool
+	// mail counts the times that there was word of requests for the run, and emptied
+	// is that count as of the last time that there were none.
+	mail, emptied atomic.Int64
 }
 
 func (l *lease) identity(more ...any) []any {
@@ -79,7 +80,9 @@ func (s *Store) Acquire(ctx context.Context, run string) (journal.Lease, error) 
 	if l.epoch == 0 {
 		return nil, journal.ErrBusy
 	}
-	l.mail.Store(mail)
+	if mail {
+		l.mail.Add(1)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.leases[run] = l

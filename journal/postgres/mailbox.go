@@ -15,7 +15,7 @@ const mailInterval = 100 * time.Millisecond
 // Post implements [journal.Mailbox].
 func (s *Store) Post(ctx context.Context, run string, body []byte) error {
 	_, err := s.pool.Exec(ctx, `INSERT INTO requests (run, body) VALUES ($1, $2)`, text(run), blob(body))
-	s.noteMail(run)
+	s.noteMail(run) // also after an error, which may have come after the commit
 	return err
 }
 
@@ -23,13 +23,16 @@ func (s *Store) Post(ctx context.Context, run string, body []byte) error {
 // to the database only if it has heard of a request, which it does when it takes
 // the run, with every append, and ten times a second.
 func (s *Store) Requests(ctx context.Context, run string) ([]journal.Request, error) {
-	if l := s.held(run); l != nil && !l.mail.Swap(false) {
-		return nil, nil
+	l, heard := s.held(run), int64(0)
+	if l != nil {
+		if heard = l.mail.Load(); heard == l.emptied.Load() {
+			return nil, nil
+		}
 	}
 	rows, _ := s.pool.Query(ctx, `SELECT id, body FROM requests WHERE run = $1 ORDER BY id`, text(run))
 	requests, err := pgx.AppendRows([]journal.Request(nil), rows, pgx.RowToStructByPos[journal.Request])
-	if err != nil || len(requests) > 0 {
-		s.noteMail(run)
+	if l != nil && err == nil && len(requests) == 0 {
+		l.emptied.Store(heard)
 	}
 	return requests, err
 }
@@ -42,7 +45,7 @@ func (s *Store) Drop(ctx context.Context, id int64) error {
 
 func (s *Store) noteMail(run string) {
 	if l := s.held(run); l != nil {
-		l.mail.Store(true)
+		l.mail.Add(1)
 	}
 }
 
