@@ -6,7 +6,6 @@ import (
 	"crypto"
 	"crypto/ed25519"
 	"errors"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -23,15 +22,6 @@ import (
 	"github.com/reins/reins/policy"
 	"github.com/reins/reins/tool"
 )
-
-func TestMain(m *testing.M) {
-	var restored sync.Map
-	restore = func(digest string, archive []byte) (*policy.Policy, error) {
-		once, _ := restored.LoadOrStore(digest+string(archive), sync.OnceValues(func() (*policy.Policy, error) { return policy.Restore(digest, archive) }))
-		return once.(func() (*policy.Policy, error))()
-	}
-	os.Exit(m.Run())
-}
 
 func must[T any](v T, err error) T {
 	if err != nil {

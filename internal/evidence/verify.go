@@ -14,10 +14,6 @@ import (
 	"github.com/reins/reins/policy"
 )
 
-// restore is a variable so that tests can spare themselves compiling one policy
-// thousands of times.
-var restore = policy.Restore
-
 // Expect is what is known of a run from outside its record.
 type Expect struct {
 	// Head is the hash of its last record, or empty.
