@@ -76,9 +76,9 @@ type chain struct {
 	head  journal.Head
 }
 
-func newChain(t *testing.T, s journal.Store, run string) *chain {
+func newChain(t *testing.T, s journal.Store) *chain {
 	t.Helper()
-	c := &chain{t: t, run: run, lease: storetest.Acquire(t, s, run)}
+	c := &chain{t: t, run: "a", lease: storetest.Acquire(t, s, "a")}
 	if err := c.add("{}"); err != nil {
 		t.Fatal(err)
 	}
@@ -144,7 +144,7 @@ func refusesForeign(t *testing.T, d *database) {
 func keepsAppendOnly(t *testing.T, d *database) {
 	_, url := d.appendOnly(t)
 	s := openPostgres(t, url)
-	c := newChain(t, s, "a")
+	c := newChain(t, s)
 	for _, sql := range []string{
 		"UPDATE records SET content = NULL", "UPDATE records SET envelope = ''", "DELETE FROM records", "TRUNCATE records", "DROP TABLE records",
 		"UPDATE policies SET archive = ''", "DELETE FROM policies", "DELETE FROM tags", "DELETE FROM runs", "UPDATE runs SET id = 'b'",
@@ -169,7 +169,7 @@ func keepsAppendOnly(t *testing.T, d *database) {
 
 func fencesExpired(t *testing.T, d *database) {
 	url := d.fresh(t)
-	stalled, other := newChain(t, openPostgres(t, url), "a"), openPostgres(t, url)
+	stalled, other := newChain(t, openPostgres(t, url)), openPostgres(t, url)
 	var before, after int64
 	var taken journal.Lease
 	eventually(t, func() (err error) {
@@ -177,7 +177,7 @@ func fencesExpired(t *testing.T, d *database) {
 		taken, err = other.Acquire(t.Context(), "a")
 		return err
 	})
-	defer taken.Release()
+	defer func() { check(t, taken.Release()) }()
 	if err := stalled.add("{}"); !errors.Is(err, journal.ErrStale) {
 		t.Errorf("the old holder's append: %v", err)
 	}
@@ -210,7 +210,7 @@ func renews(t *testing.T, d *database) {
 func wakesAtomically(t *testing.T, d *database) {
 	url := d.fresh(t)
 	s := openPostgres(t, url)
-	c := newChain(t, s, "a")
+	c := newChain(t, s)
 	b := storetest.Batch("a", c.head, "{}")
 	b.Entry.Background = true
 	mustExec(t, url, "ALTER TABLE river_job ADD CONSTRAINT broken CHECK (false)")
@@ -266,7 +266,7 @@ func lostAnswer(t *testing.T, d *database) {
 		}
 	}()
 	s := openPostgres(t, strings.Replace(d.fresh(t), d.address, relay.Addr().String(), 1))
-	c := newChain(t, s, "a")
+	c := newChain(t, s)
 	if err := errors.Join(c.add("lose the answer"), c.add("{}")); err != nil || cuts.Load() != 1 {
 		t.Errorf("after %d cuts: %v", cuts.Load(), err)
 	}
@@ -305,7 +305,7 @@ func (f writerFunc) Write(b []byte) (int, error) { return f(b) }
 
 func readsLarge(t *testing.T, d *database) {
 	s := openPostgres(t, d.fresh(t))
-	c, large := newChain(t, s, "a"), strings.Repeat("x", 3<<20)
+	c, large := newChain(t, s), strings.Repeat("x", 3<<20)
 	if err := c.add(large, "", large+large, large, large, "{}"); err != nil {
 		t.Fatal(err)
 	}
@@ -315,7 +315,7 @@ func readsLarge(t *testing.T, d *database) {
 func TestPostgresAppendsThroughACrash(t *testing.T) {
 	d := startDatabase(t)
 	s := openPostgres(t, d.fresh(t))
-	c, appended := newChain(t, s, "a"), make(chan error)
+	c, appended := newChain(t, s), make(chan error)
 	d.stop(syscall.SIGQUIT)
 	go func() { appended <- c.add("{}") }()
 	time.Sleep(500 * time.Millisecond)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -42,17 +43,17 @@ role that can only append. Run it as the store's owner, and again after an upgra
 			}
 			defer s.Close()
 			result := migrated{store.Name(location), append([]string{}, roles...)}
-			text := result.Store + " is up to date\n"
+			lines := []string{result.Store + " is up to date\n"}
 			for _, role := range roles {
 				if err := store.Grant(cmd.Context(), location, role); err != nil {
 					return err
 				}
-				text += fmt.Sprintf("the role %q can read and append, and cannot change or remove a record\n", role)
+				lines = append(lines, fmt.Sprintf("the role %q can read and append, and cannot change or remove a record\n", role))
 			}
 			if a.json {
 				return a.printJSON(result)
 			}
-			return a.print(text)
+			return a.print(strings.Join(lines, ""))
 		}),
 	}
 	cmd.Flags().StringArrayVar(&roles, "grant", nil, "give this PostgreSQL `role` what a server needs, and no more; can be repeated")

@@ -61,7 +61,7 @@ func (i Importer) Import(ctx context.Context, r io.Reader) (Imported, error) {
 	root.Background = i.Background && !runs[0].client
 	for _, run := range runs {
 		if run.lease, err = i.Store.Acquire(ctx, run.Entry.Run); err == nil {
-			defer run.lease.Release()
+			defer func() { _ = run.lease.Release() }() // a lease that lingers ends by itself
 			err = run.skipStored(ctx, i.Store)
 		}
 		if err != nil {

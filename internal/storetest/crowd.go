@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -21,7 +22,8 @@ var crowdEnd = time.Date(2027, 1, 31, 0, 0, 0, 0, time.UTC)
 // Crowd returns SQL that fills the index of an empty SQL store with n runs, with about
 // eight tags each. It is given the types of the columns that differ between stores.
 func Crowd(n int, tagType, hashType string) string {
-	sql := fmt.Sprintf(`INSERT INTO runs (id, parent, seq, head, status, started, updated, revisited, background, due)
+	var sql strings.Builder
+	fmt.Fprintf(&sql, `INSERT INTO runs (id, parent, seq, head, status, started, updated, revisited, background, due)
 	WITH RECURSIVE numbers (n) AS (SELECT CAST(1 AS bigint) UNION ALL SELECT n + 1 FROM numbers WHERE n < %[1]d),
 	starts AS (SELECT n, %[2]d + n * %[3]d AS started FROM numbers),
 	times AS (SELECT n, started, started + CASE WHEN n %% 97 = 0 THEN 259200000000 ELSE 20000000 END AS updated FROM starts)
@@ -37,9 +39,9 @@ func Crowd(n int, tagType, hashType string) string {
 		{"'rule:rare'", "key % 4999 = 0"}, {"'verdict:rare blocked enforce'", "key % 4999 = 0"},
 		{"'rule:r' || (key % 13)", "true"}, {"'verdict:r' || (key % 13) || ' refuse enforce'", "true"}, {"'decision:refuse'", "key % 7 = 0"},
 	} {
-		sql += fmt.Sprintf("INSERT INTO tags (tag, started, run) SELECT CAST(%s AS %s), started, key FROM runs WHERE %s;", tag[0], tagType, tag[1])
+		fmt.Fprintf(&sql, "INSERT INTO tags (tag, started, run) SELECT CAST(%s AS %s), started, key FROM runs WHERE %s;", tag[0], tagType, tag[1])
 	}
-	return sql
+	return sql.String()
 }
 
 // Index is the part of a store that a crowd is put to.
@@ -139,6 +141,7 @@ func Measure(b *testing.B, s Served) {
 			}
 			slices.Sort(times)
 			b.ReportMetric(times[len(times)/2].Seconds()*1000, "median-ms")
+			b.ReportMetric(times[0].Seconds()*1000, "least-ms")
 			b.ReportMetric(float64(size), "found")
 		})
 	}

@@ -117,7 +117,8 @@ func readsLong(t *testing.T, s Store) {
 	}
 	// A reader may use the store between records, and leave early.
 	for range 50 {
-		for r := range s.Read(t.Context(), "a", 0) {
+		for r, err := range s.Read(t.Context(), "a", 0) {
+			check(t, err)
 			if entries, err := s.List(t.Context(), journal.Filter{Run: "a"}); err != nil || r.Seq != 1 || entries[0].Seq != 1500 {
 				t.Fatalf("record %d, entries %v: %v", r.Seq, entries, err)
 			}

@@ -29,7 +29,7 @@ func work(t *testing.T, s Served, workers int, drive func(journal.Entry, journal
 			if err != nil {
 				return err
 			}
-			defer l.Release()
+			defer func() { check(t, l.Release()) }()
 			entries, err := s.List(t.Context(), journal.Filter{Run: run})
 			if err != nil || entries[0].Status != "running" {
 				return err
