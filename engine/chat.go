@@ -4,32 +4,66 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
+	"encoding/json"
 	"slices"
 	"strings"
 
 	"github.com/reins/reins/internal/event"
+	"github.com/reins/reins/internal/opaque"
 	"github.com/reins/reins/model"
+	"github.com/reins/reins/taskstate"
 )
 
 // chat is what a run remembers of a chat client's last request.
 type chat struct {
-	// digests stand for its messages.
+	// digests stand for its messages. Only a chat client's run has any.
 	digests []string
-	// usage and stop are those of the model since.
-	usage model.Usage
-	stop  model.Stop
+	// usage and stop are those of the model since, and answers stand for the final
+	// messages that the client may have had since.
+	usage   model.Usage
+	stop    model.Stop
+	answers []string
+	// outage says that the latest block was for a failure of the model alone: no
+	// person, and no rule of the user's, had a part in it.
+	outage bool
 }
 
 func (c *chat) take(e *event.Event) {
 	if e.Type == event.ClientSent {
 		*c = chat{digests: append(c.digests[:min(max(e.Sent.Kept, 0), len(c.digests))], e.Digests...)}
 	}
+	if len(c.digests) == 0 {
+		return
+	}
 	if c.usage = c.usage.Add(e.Usage); e.Response != nil {
 		c.stop = e.Response.Stop
 	}
+	switch {
+	case e.Type == event.Stopped:
+		c.answers = append(c.answers, digest(model.Message{Role: model.RoleAssistant, Text: finalText(e.Text, taskstate.Status(e.Status))}))
+	case e.Type == event.Decided && (taskstate.Decision(e.Decision) == taskstate.Block || taskstate.Point(e.Point) == taskstate.AtModelError):
+		c.outage = isOutage(e)
+	}
 }
 
-// digest begins with the first letter of the message's role.
+func isOutage(decided *event.Event) bool {
+	return taskstate.Point(decided.Point) == taskstate.AtModelError && taskstate.Decision(decided.Decision) == taskstate.Block &&
+		!slices.ContainsFunc(taskstate.Verdicts(opaque.Wrap(decided)), func(v taskstate.Verdict) bool {
+			objects := v.Mode == taskstate.Enforce && v.Decision != taskstate.Continue
+			return objects && (v.Rule != "model_errors" || v.Reason == taskstate.PolicyError)
+		})
+}
+
+// finalText is never blank, which some clients take for a reply to ask for again.
+func finalText(answer string, status taskstate.Status) string {
+	if strings.TrimSpace(answer) == "" {
+		return "The run has stopped as " + string(status) + "."
+	}
+	return answer
+}
+
+// digest begins with the first letter of the message's role. It is the same after
+// what honest clients do to a message: trimming it, and writing its arguments anew.
 func digest(m model.Message) string {
 	var b []byte
 	add := func(parts ...string) {
@@ -37,9 +71,9 @@ func digest(m model.Message) string {
 			b = append(binary.AppendUvarint(b, uint64(len(part))), part...)
 		}
 	}
-	add(m.Text, m.CallID)
+	add(strings.TrimSpace(m.Text), m.CallID)
 	for _, c := range m.Calls {
-		add(c.ID, c.Name, c.Arguments)
+		add(c.ID, c.Name, plainArguments(c.Arguments))
 	}
 	for _, image := range m.Images {
 		add(image.URL, string(image.Data))
@@ -48,81 +82,113 @@ func digest(m model.Message) string {
 	return string(m.Role[:min(1, len(m.Role))]) + base64.RawURLEncoding.EncodeToString(sum[:12])
 }
 
+// plainArguments returns arguments in one form for all that are equal to JavaScript, where
+// 25.0 is 25.
+func plainArguments(arguments string) string {
+	var v any
+	if json.Unmarshal([]byte(arguments), &v) != nil {
+		return arguments
+	}
+	written, _ := json.Marshal(v) // it has just been read
+	return string(written)
+}
+
 // sending is a conversation, compared with the one before it.
 type sending struct {
 	messages        []model.Message
 	digests, before []string
 	kept            int
 	rewritten       bool
+	// unheard marks the messages of the user that are new to the run.
+	unheard []bool
 }
 
-func (c *chat) compare(messages []model.Message) *sending {
-	s := &sending{messages: messages, digests: make([]string, len(messages)), before: c.digests}
+// compare takes reply for the calls that the client may have had since its last request.
+func (c *chat) compare(messages []model.Message, reply model.Reply) *sending {
+	s := &sending{messages: messages, digests: make([]string, len(messages)), before: c.digests, unheard: make([]bool, len(messages))}
 	for i, m := range messages {
 		s.digests[i] = digest(m)
 		if s.kept == i && i < len(c.digests) && s.digests[i] == c.digests[i] {
 			s.kept++
 		}
 	}
-	s.rewritten = s.kept < len(c.digests)
+	s.rewritten = s.kept < len(c.digests) || !s.followsFrom(reply, c.answers)
+	s.markUnheard(c.answers)
+	return s
+}
+
+// firstSending is the conversation that a run begins with, which nothing contradicts.
+func firstSending(messages []model.Message) *sending {
+	s := new(chat).compare(messages, model.Reply{})
+	s.rewritten = false
 	return s
 }
 
 func (s *sending) repeated() bool { return s.kept == len(s.digests) && s.kept == len(s.before) }
 
-// checkAgainst marks the conversation as rewritten if it adds anything to the last
-// one but this reply, the results of its calls and words of the user.
-func (s *sending) checkAgainst(reply model.Reply) {
+// outdated reports whether the conversation is the beginning of the last one.
+func (s *sending) outdated() bool { return s.kept == len(s.digests) && s.kept < len(s.before) }
+
+// followsFrom reports whether the conversation adds nothing to the last one but what
+// the client has been told, the results of those calls, and words of the user.
+func (s *sending) followsFrom(reply model.Reply, answers []string) bool {
 	issued := func(id string) int {
 		return slices.IndexFunc(reply.Calls, func(c model.Call) bool { return c.ID == id })
 	}
 	altered := func(c model.Call) bool {
 		i := issued(c.ID)
-		arguments, _ := canonical(c.Arguments)
-		return i < 0 || c.Name != reply.Calls[i].Name || string(arguments) != reply.Calls[i].Arguments
+		return i < 0 || c.Name != reply.Calls[i].Name || plainArguments(c.Arguments) != plainArguments(reply.Calls[i].Arguments)
 	}
-	for i, m := range s.messages[s.kept:] {
-		switch text := strings.TrimSpace(m.Text); m.Role {
-		case model.RoleAssistant:
-			// Many clients drop what was said beside the calls.
-			reworded := text != strings.TrimSpace(reply.Text) && (text != "" || len(m.Calls) == 0)
-			s.rewritten = s.rewritten || i > 0 || reworded || slices.ContainsFunc(m.Calls, altered)
-		case model.RoleTool:
-			s.rewritten = s.rewritten || issued(m.CallID) < 0
+	for i := s.kept; i < len(s.messages); i++ {
+		switch m := s.messages[i]; {
+		case m.Role == model.RoleTool && issued(m.CallID) < 0:
+			return false
+		case m.Role != model.RoleAssistant, slices.Contains(answers, s.digests[i]):
+		default:
+			// Many clients drop what was said beside the calls, or give each a message.
+			text := strings.TrimSpace(m.Text)
+			if text != "" && text != strings.TrimSpace(reply.Text) || slices.ContainsFunc(m.Calls, altered) {
+				return false
+			}
 		}
 	}
+	return true
 }
 
-// afterLastReply splits off the digests that follow the assistant's last message.
-func afterLastReply(digests []string) (reply string, rest []string) {
+// lastOf returns the position of the last digest with one of these roles, or -1.
+func lastOf(digests []string, roles ...model.Role) int {
 	for i, d := range slices.Backward(digests) {
-		if strings.HasPrefix(d, "a") {
-			return d, digests[i+1:]
+		if slices.ContainsFunc(roles, func(r model.Role) bool { return strings.HasPrefix(d, string(r[:1])) }) {
+			return i
 		}
 	}
-	return "", digests
+	return -1
 }
 
-// isNewWords reports whether a message is the user's, and one that the run has not
-// heard. In a rewritten conversation, only what follows the last reply can be.
-func (s *sending) isNewWords(i int) bool {
-	if i < s.kept || s.messages[i].Role != model.RoleUser {
-		return false
+// markUnheard finds the user's new words. In a rewritten conversation, only what follows
+// the last reply and result can be, and not if it followed the same reply last time.
+func (s *sending) markUnheard(answers []string) {
+	from, heard := s.kept, map[string]bool{}
+	if s.rewritten {
+		from = max(from, lastOf(s.digests, model.RoleAssistant, model.RoleTool)+1)
+		now, then := lastOf(s.digests, model.RoleAssistant), lastOf(s.before, model.RoleAssistant)
+		sameReply := now < 0 && then < 0 || now >= 0 && then >= 0 && s.digests[now] == s.before[then] && !slices.Contains(answers, s.digests[now])
+		if sameReply && s.kept < len(s.before) {
+			for _, d := range s.before[then+1:] {
+				heard[d] = true
+			}
+		}
 	}
-	if !s.rewritten {
-		return true
+	for i := from; i < len(s.messages); i++ {
+		s.unheard[i] = s.messages[i].Role == model.RoleUser && !heard[s.digests[i]]
 	}
-	reply, rest := afterLastReply(s.digests)
-	replyBefore, restBefore := afterLastReply(s.before)
-	sameTurn := reply == replyBefore && s.kept < len(s.before)
-	return i >= len(s.digests)-len(rest) && (!sameTurn || !slices.Contains(restBefore, s.digests[i]))
 }
 
 // newWords joins the messages of the user that the run has not heard.
 func (s *sending) newWords() (words string, images []model.Image) {
 	var texts []string
 	for i, m := range s.messages {
-		if s.isNewWords(i) {
+		if s.unheard[i] {
 			texts, images = append(texts, m.Text), append(images, m.Images...)
 		}
 	}
@@ -139,12 +205,6 @@ func (s *sending) resultOf(id string) (model.Message, bool) {
 	return model.Message{}, false
 }
 
-func (s *sending) hasCall(id string) bool {
-	return slices.ContainsFunc(s.messages[s.kept:], func(m model.Message) bool {
-		return slices.ContainsFunc(m.Calls, func(c model.Call) bool { return c.ID == id })
-	})
-}
-
 // ignored returns the messages that are in no other event: those of a rewritten
 // conversation that are neither old, nor new words, nor about the reply's calls.
 func (s *sending) ignored(reply model.Reply) (messages []model.Message) {
@@ -157,7 +217,7 @@ func (s *sending) ignored(reply model.Reply) (messages []model.Message) {
 	}
 	for i, m := range s.messages {
 		taken := slices.ContainsFunc(reply.Calls, func(c model.Call) bool { return c.ID == m.CallID })
-		if !known[s.digests[i]] && !taken && !s.isNewWords(i) {
+		if !known[s.digests[i]] && !taken && !s.unheard[i] {
 			messages = append(messages, m)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/reins/reins/internal/event"
@@ -13,8 +14,13 @@ import (
 	"github.com/reins/reins/tool"
 )
 
-// rememberedClients is for how many sets of tools the compiled schemas are kept.
-const rememberedClients = 128
+const (
+	// rememberedClients is for how many sets of tools the compiled schemas are kept, and
+	// rememberedBytes how long such a set may be.
+	rememberedClients = 128
+	rememberedBytes   = 256 << 10
+	maxClientTools    = 1024
+)
 
 // Client is a loop elsewhere that runs its own tools. Its instructions and tools
 // replace the engine's, and are kept with the run. It gets all the allowed calls of a
@@ -56,6 +62,9 @@ func (r *Run) equip(c Client) error {
 }
 
 func (e *Engine) withTools(specs []tool.Spec) (*Engine, error) {
+	if len(specs) > maxClientTools {
+		return nil, fmt.Errorf("there are %d tools; send at most %d", len(specs), maxClientTools)
+	}
 	written, err := json.Marshal(specs)
 	if err != nil {
 		return nil, errors.New("the parameters of a tool are not JSON")
@@ -70,7 +79,7 @@ func (e *Engine) withTools(specs []tool.Spec) (*Engine, error) {
 		c.Tools = append(c.Tools, clientTool{spec})
 	}
 	equipped, err := newEngine(c, 0)
-	if err == nil {
+	if err == nil && len(written) <= rememberedBytes {
 		e.clients.Add(key, equipped)
 	}
 	return equipped, err
@@ -95,10 +104,13 @@ func (e *Engine) beginWith(started *event.Event, conversation []model.Message) e
 	if len(conversation) == 0 {
 		return nil
 	}
+	conversation = slices.Clone(conversation)
 	for i, m := range conversation {
+		if limit := e.config.Limits.MaxCalls; len(m.Calls) > limit {
+			return badInput("a message has %d calls, and the limit is %d", len(m.Calls), limit)
+		}
 		if m.Role == model.RoleTool && len(m.Text) > e.config.Limits.MaxResultBytes {
 			finished := e.toolEvent(outcomeOf(m))
-			conversation = slices.Clone(conversation)
 			conversation[i].Text, conversation[i].Failed = finished.Text, finished.Failed
 		}
 	}

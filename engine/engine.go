@@ -243,7 +243,7 @@ func (e *Engine) start(ctx context.Context, started *event.Event, c *Client) (*R
 		if err := r.configure(); err != nil {
 			return err
 		}
-		if err := r.noteSent(r.chat.compare(conversation), model.Reply{}); err != nil {
+		if err := r.noteSent(firstSending(conversation), model.Reply{}); err != nil {
 			return err
 		}
 		if err := r.commit(ctx); !errors.Is(err, journal.ErrStale) {

@@ -29,6 +29,8 @@ type fold struct {
 	endedByReply bool
 	// fresh says that nothing has been done since the run was started or reopened.
 	fresh bool
+	// size is the length of the records in bytes.
+	size int
 }
 
 // took is called with each event, once the head is its record.
@@ -104,7 +106,7 @@ func (f *fold) apply(id string, record journal.Record) (*event.Event, error) {
 	if err := f.state.Apply(opaque.Wrap(e)); err != nil {
 		return nil, err
 	}
-	f.head = record.Head()
+	f.head, f.size = record.Head(), f.size+len(record.Envelope)+len(record.Content)
 	f.took(e)
 	return e, nil
 }

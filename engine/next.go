@@ -66,7 +66,12 @@ type Call struct {
 //
 // Report every piece before calling Next again. Next waits out the pause before
 // a retry, or until ctx ends.
-func (r *Run) Next(ctx context.Context) ([]Work, error) { return r.next(ctx, nil) }
+func (r *Run) Next(ctx context.Context) ([]Work, error) {
+	if err := r.checkOwnLoop(); err != nil {
+		return nil, err
+	}
+	return r.next(ctx, nil)
+}
 
 // next is Next after first, if that is set, with what both record in one write.
 func (r *Run) next(ctx context.Context, first func() error) (work []Work, err error) {

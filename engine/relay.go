@@ -1,8 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/reins/reins/internal/event"
 	"github.com/reins/reins/model"
@@ -16,21 +19,24 @@ import (
 // why.
 //
 // The model is sent the run's own history. A client that rewrites its copy is
-// recorded as doing so, and one that repeats a request gets the same reply.
+// recorded as doing so. Calls are given again only to a repeat of the last request.
 //
-// Relay reopens only a run that has completed, or that a failure of the model has
-// blocked. When ctx ends it returns, and the run stays as it is.
+// Relay reopens only a run that has completed, or that nothing but a failure of the
+// model has blocked; for such a block the error is that [*model.Error]. When ctx ends
+// it returns, and the run stays as it is.
 func (r *Run) Relay(ctx context.Context, c Client) (model.Reply, Result, error) {
-	if !r.Result().Client {
-		return model.Reply{}, r.Result(), badInput("run %s was not started by a client", r.id)
+	if !r.isChat() {
+		return model.Reply{}, r.Result(), badInput("run %s was not started by a chat client", r.id)
 	}
-	conversation, heard := r.engine.cleanMessages(c.Messages), true
+	conversation, listened, heard := r.engine.cleanMessages(c.Messages), false, true
 	listen := func() (err error) {
 		heard, err = r.listen(ctx, c, conversation)
+		listened = err == nil
 		return err
 	}
 	result, err := r.drive(ctx, c.Extra, listen)
 	if err == nil && !heard && result.Status == taskstate.Completed {
+		listened = false
 		result, err = r.drive(ctx, c.Extra, listen)
 	}
 	if err != nil {
@@ -38,21 +44,46 @@ func (r *Run) Relay(ctx context.Context, c Client) (model.Reply, Result, error) 
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	reply, _ := r.lastReply()
-	if len(reply.Calls) == 0 && !result.Status.Stopped() {
-		return reply, result, errors.Join(errInterrupted, ctx.Err())
+	switch reply, _ := r.lastReply(); {
+	case !listened, len(reply.Calls) == 0 && !result.Status.Stopped():
+		// What the run has for the client then is the reply to an earlier request.
+		return model.Reply{}, result, errors.Join(errInterrupted, ctx.Err())
+	case r.inOutage(result):
+		return model.Reply{}, result, result.Error
+	default:
+		return reply, result, nil
 	}
-	return reply, result, nil
 }
 
 var errInterrupted = errors.New("the request was interrupted")
+
+func (r *Run) isChat() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.chat.digests) > 0
+}
+
+// checkOwnLoop keeps a chat client from the model's side of its run, where it would read
+// withheld answers and could speak for the model.
+func (r *Run) checkOwnLoop() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.chat.digests) > 0 && r.driver == nil {
+		return badInput("run %s is a chat client's, and goes on only with its chat requests", r.id)
+	}
+	return nil
+}
+
+func (r *Run) inOutage(result Result) bool {
+	return result.Status == taskstate.Blocked && result.Error != nil && r.chat.outage
+}
 
 // lastReply returns what the client is told now, with the work of each call.
 func (r *Run) lastReply() (reply model.Reply, work []string) {
 	reply.Usage, reply.Stop = r.chat.usage, model.StopEnd
 	if r.state.Status().Stopped() {
 		result := r.result(r.id)
-		if reply.Text = result.Answer; r.chat.stop == model.StopLength && result.Status == taskstate.Completed && !result.Partial {
+		if reply.Text = finalText(result.Answer, result.Status); r.chat.stop == model.StopLength && result.Status == taskstate.Completed && !result.Partial {
 			reply.Stop = model.StopLength
 		}
 		return reply, nil
@@ -69,75 +100,95 @@ func (r *Run) lastReply() (reply model.Reply, work []string) {
 	return reply, work
 }
 
-// listen records what a conversation adds to the run. It leaves all of it unheard if
-// there are words for a run that is writing its closing answer.
+// listen records what a conversation adds to the run. It leaves words unheard while the
+// run is writing its closing answer.
 func (r *Run) listen(ctx context.Context, c Client, conversation []model.Message) (heard bool, err error) {
 	if err := r.takeOver(ctx); err != nil {
 		return false, err
 	}
 	reply, work := r.lastReply()
-	s := r.chat.compare(conversation)
-	s.checkAgainst(reply)
+	s, result := r.chat.compare(conversation, reply), r.result(r.id)
 	words, images := s.newWords()
-
-	in := Input{Kind: Message, Text: words, By: r.facts().State.Started.Run.User}
-	result := r.result(r.id)
-	retry := result.Status == taskstate.Blocked && result.Error != nil
-	switch {
-	case retry && words == "":
+	in := Input{Kind: Message, Text: words, By: result.User}
+	switch outage := r.inOutage(result); {
+	case s.outdated() && (outage || !result.Status.Stopped() || result.Status == taskstate.Completed && lastOf(s.before, model.RoleUser) >= s.kept):
+		return false, badInput("run %s has gone past this point of the conversation; send all of it, or start a new run", r.id)
+	case outage && words == "":
 		in.Kind = Resume
-	case retry, result.Status == taskstate.Completed && words != "":
+		fallthrough
+	case outage, result.Status == taskstate.Completed && words != "":
+		return true, r.reopenFor(ctx, c, s, in, images)
 	case result.Status.Stopped():
 		return true, nil
-	case result.Status == taskstate.Finalizing && words != "":
-		return false, nil
 	}
 	outcomes, err := resultsFor(s, reply.Calls, words != "")
 	if err != nil {
 		return false, err
 	}
+	if heard = result.Status != taskstate.Finalizing || words == ""; !heard {
+		if len(outcomes) == 0 {
+			return false, nil
+		}
+		s = r.chat.compare(conversation[:slices.Index(s.unheard, true)], reply)
+	}
 	if err := r.equip(c); err != nil {
 		return false, err
 	}
-	if result.Status.Stopped() {
-		if err := r.recordInput(ctx, in, images); err != nil || r.state.Status().Stopped() {
-			return true, err
+	// A call of the model that was cut off is made anew, and so is on the record.
+	if next := r.state.Next(); len(next) > 0 && next[0].Kind == taskstate.CallModel {
+		if err := r.record(bare(event.PickedUp)); err != nil {
+			return false, err
 		}
-		return true, r.noteSent(s, reply)
 	}
 	if err := r.noteSent(s, reply); err != nil {
-		return true, err
+		return false, err
 	}
 	for i, o := range outcomes {
 		if err := r.report(ctx, work[i], o); err != nil {
-			return true, err
+			return false, err
 		}
 	}
-	if words != "" {
+	if heard && words != "" {
 		return true, r.recordInput(ctx, in, images)
 	}
-	return true, nil
+	return heard, nil
 }
 
-// resultsFor returns the outcome of each call, or none if the client has yet to get
-// the calls. One that it has moved on from may or may not have run.
+// reopenFor has a stopped run go on for its client, if the rules let it.
+func (r *Run) reopenFor(ctx context.Context, c Client, s *sending, in Input, images []model.Image) error {
+	before := r.state.Status()
+	if err := r.equip(c); err != nil {
+		return err
+	}
+	if err := r.recordInput(ctx, in, images); err != nil {
+		return err
+	}
+	switch status := r.state.Status(); {
+	case status == before:
+		return cmp.Or(r.commit(ctx), fmt.Errorf("%w: %s", ErrRefused, r.result(r.id).Message))
+	case status.Stopped():
+		return nil
+	}
+	return r.noteSent(s, model.Reply{})
+}
+
+// resultsFor returns the outcome of each call, or none for a repeat of the request that
+// the calls are the reply to. Any other request may be from a client that has run them.
+// One that it has moved on from may or may not have run.
 func resultsFor(s *sending, calls []model.Call, movedOn bool) (outcomes []Outcome, err error) {
-	missing, received := "", false
+	if s.repeated() {
+		return nil, nil
+	}
 	for _, c := range calls {
 		result, ok := s.resultOf(c.ID)
-		o := outcomeOf(result)
-		if o.Unknown = !ok; !ok {
-			missing = c.ID
+		if !ok && !movedOn {
+			return nil, badInput("the call %s has no result; send a tool message for each call, under the id that it came with", c.ID)
 		}
-		outcomes, received = append(outcomes, o), received || ok || s.hasCall(c.ID)
+		o := outcomeOf(result)
+		o.Unknown = !ok
+		outcomes = append(outcomes, o)
 	}
-	switch {
-	case missing == "" || movedOn:
-		return outcomes, nil
-	case received:
-		return nil, badInput("the call %s has no result; send a tool message for each call", missing)
-	}
-	return nil, nil
+	return outcomes, nil
 }
 
 // noteSent records a conversation, unless it is the last one again.

@@ -32,6 +32,9 @@ type Outcome struct {
 // counts; a later one does nothing. Work can be reported to a Run opened anew, as
 // long as that happens before its first [Run.Next].
 func (r *Run) Report(ctx context.Context, work string, o Outcome) error {
+	if err := r.checkOwnLoop(); err != nil {
+		return err
+	}
 	return r.locked(func() error {
 		if err := r.report(ctx, work, o); err != nil {
 			return err

@@ -78,6 +78,14 @@ func (r *Run) Result() Result {
 	return r.result(r.id)
 }
 
+// Size returns the length in bytes of the records that this Run has read or written. Its
+// memory is in proportion.
+func (r *Run) Size() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.size
+}
+
 // Sync takes the run, reads what others have added, and records the requests that
 // were left for it. It starts nothing.
 func (r *Run) Sync(ctx context.Context) error {
@@ -215,6 +223,7 @@ func (r *Run) recordAt(e *event.Event, now time.Time) error {
 	if err != nil {
 		return fmt.Errorf("run %s: recording %s: %w", r.id, e.Type, err)
 	}
+	r.size += len(envelope) + len(content)
 	r.took(e)
 	p.Entry.Updated = e.Time
 	for _, tag := range e.Tags() {

@@ -54,6 +54,9 @@ type Input struct {
 	By            string   `json:"by,omitempty"`
 	Roles         []string `json:"roles,omitempty"`
 	Authenticated bool     `json:"authenticated"`
+	// Head, if set, is the [Result.Head] that the input was meant for. If the run has
+	// gone on since, the input is rejected.
+	Head string `json:"-"`
 }
 
 // ErrRefused marks a reply that a rule at user_reply refused. The reply and the
@@ -76,13 +79,16 @@ func (r *Run) Send(ctx context.Context, in Input) error {
 
 func (r *Run) send(ctx context.Context, in Input) error {
 	wasCancelled := r.state.Status() == taskstate.Cancelled
-	if err := r.takeOver(ctx); errors.Is(err, journal.ErrBusy) {
+	if err := r.takeOver(ctx); errors.Is(err, journal.ErrBusy) && in.Head == "" {
 		return r.post(ctx, in, err)
 	} else if err != nil {
 		return err
 	}
 	if in.Kind == Cancel && !wasCancelled && r.state.Status() == taskstate.Cancelled {
 		return nil // by a request, which may be this very one
+	}
+	if in.Head != "" && in.Head != r.head.Hash.String() {
+		return badInput("run %s has gone on meanwhile; read it again", r.id)
 	}
 	return r.take(ctx, in)
 }

@@ -281,8 +281,8 @@ func (s *State) onSteered(e *event.Event) (effect, error) {
 		}
 		s.hear(e.Text, e.Images...)
 		s.revoke()
-		if s.out == nil {
-			s.reconsider()
+		if s.out == nil && !s.reconsider() && s.chat {
+			s.yieldToWords()
 		}
 	}}, nil
 }

@@ -11,13 +11,24 @@ import (
 	"github.com/reins/reins/model"
 )
 
-// onClientSent changes nothing: what a client's conversation adds to the run comes
+// onClientSent marks the run as a chat. What a conversation adds to it comes
 // in events of its own, and what it rewrites is only noted.
 func (s *State) onClientSent(e *event.Event) (effect, error) {
 	if e.Sent == nil || !s.facts.Started.Run.Client {
 		return effect{}, errors.New("client_sent: it describes nothing, or the run has no client")
 	}
-	return effect{derived: s.position(), apply: func() {}}, nil
+	return effect{derived: s.position(), apply: func() { s.chat = true }}, nil
+}
+
+// yieldToWords gives up the step that a chat's user has spoken past: what the client is
+// sent next is its reply to those words.
+func (s *State) yieldToWords() {
+	switch s.phase {
+	case phaseTools:
+		s.dropUnstarted(reasonDropped, textAnswered)
+	case phaseModel:
+		s.enter(phaseGate)
+	}
 }
 
 // checkPairs returns an error unless the results of each message's calls follow it,

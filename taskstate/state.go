@@ -73,6 +73,8 @@ type State struct {
 	// backlog is what is left to import, and importing says that the open batch is from it.
 	backlog   []model.Message
 	importing bool
+	// chat says that the run is a chat client's.
+	chat bool
 	// carried is the start of an answer that the model has been asked to finish.
 	carried string
 	// compact says that someone has asked for a summary of the old steps.

@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -31,16 +32,14 @@ func (s *Server) chat(w http.ResponseWriter, r request) error {
 		IdempotencyKey: r.Header.Get("Idempotency-Key"), Hold: cmp.Or(config.Hold, gateway.DefaultHold), Leaving: s.leaving.Done(),
 	})
 	describe(w.Header(), result)
-	switch {
+	switch failed, ok := errors.AsType[*model.Error](err); {
+	case ok:
+		return modelFailure(failed)
 	case err != nil:
 		return err
 	case result.Status == taskstate.WaitingUser:
 		return retryable(http.StatusConflict, "waiting_user", "run %s waits for a person to reply to question %s (%s); send the same request again later",
 			result.RunID, result.Question.ID, cmp.Or(result.Rule, result.Reason))
-	case runs.Retryable(result):
-		return modelFailure(result.Error)
-	case len(reply.Calls) == 0 && strings.TrimSpace(reply.Text) == "":
-		reply.Text = "The run has stopped as " + string(result.Status) + "."
 	}
 	contentType, body := req.Answer(config.Model, result, reply)
 	w.Header().Set("Content-Type", contentType)

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -281,14 +280,7 @@ func TestAClientThatHangsUpCancelsTheModelAndNotTheRun(t *testing.T) {
 	s := newSite(t, says("Done."))
 	reached, _ := s.pauseAt("model")
 	c := s.start().chat("Reins-Run", "named")
-	ctx, hangUp := context.WithCancel(t.Context())
-	go func() {
-		<-reached
-		hangUp()
-	}()
-	if _, err := s.client.Do(s.request(ctx, rootToken, "POST /v1/chat/completions", c.body(), c.headers...)); !errors.Is(err, context.Canceled) { //nolint:bodyclose // there is none
-		t.Fatal(err)
-	}
+	c.hangUpAt(reached)
 	if a := c.step("Done."); s.await(a.run(), taskstate.Completed).Steps != 1 {
 		t.Error("the step counted twice")
 	}

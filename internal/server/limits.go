@@ -3,6 +3,7 @@ package server
 import (
 	"bytes"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"sync/atomic"
@@ -24,6 +25,8 @@ const (
 	bodyTime = time.Minute
 	// bodiesAtOnce is for how many bodies of the greatest size there is room.
 	bodiesAtOnce = 32
+	// bytesPerValue bounds the values in a body, each of which takes far more room decoded.
+	bytesPerValue = 64
 )
 
 // limits keeps one caller, or all of them, from taking more than there is.
@@ -76,39 +79,71 @@ func tooLarge(limit int64) error {
 	return failure(http.StatusRequestEntityTooLarge, "too_large", "the body is longer than %d bytes; send less", limit)
 }
 
-// enter counts a request of the API until done is called.
-func (l *limits) enter(r *http.Request) (done func(), err error) {
+// enter reads a request of the API, and counts it and its body until done is called.
+func (l *limits) enter(w http.ResponseWriter, r *http.Request) (body []byte, done func(), err error) {
 	if r.ContentLength > l.maxBody {
-		return nil, tooLarge(l.maxBody)
+		return nil, nil, tooLarge(l.maxBody)
 	}
-	size := max(r.ContentLength, 0)
+	counted := &countedBody{Reader: http.MaxBytesReader(w, r.Body, l.maxBody), limits: l}
 	done = func() {
 		l.open.Add(-1)
-		l.bytes.Add(-size)
+		l.bytes.Add(-counted.size)
 	}
-	open, bytes := l.open.Add(1), l.bytes.Add(size)
-	if open > l.maxOpen || bytes > bodiesAtOnce*max(l.maxBody, defaultBody) && size > 0 {
+	if l.open.Add(1) > l.maxOpen {
+		err = overloaded()
+	} else if r.ContentLength != 0 {
+		body, err = l.readBody(w, counted)
+	}
+	if err != nil {
 		done()
-		return nil, overloaded()
 	}
-	return done, nil
+	return body, done, err
 }
 
-func (l *limits) readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	if r.ContentLength == 0 {
-		return nil, nil
+// countedBody takes room for what has arrived, and not for what a header has promised.
+type countedBody struct {
+	io.Reader
+	limits *limits
+	size   int64
+}
+
+func (b *countedBody) Read(p []byte) (int, error) {
+	n, err := b.Reader.Read(p)
+	if b.size += int64(n); b.limits.bytes.Add(int64(n)) > bodiesAtOnce*max(b.limits.maxBody, defaultBody) {
+		return n, overloaded()
 	}
-	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(bodyTime)) // a test's recorder has none
-	body := bytes.NewBuffer(make([]byte, 0, max(r.ContentLength, 0)+bytes.MinRead))
-	_, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, l.maxBody))
+	return n, err
+}
+
+func (l *limits) readBody(w http.ResponseWriter, r io.Reader) ([]byte, error) {
+	body, err := io.ReadAll(r)
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return nil, tooLarge(l.maxBody)
+	} else if e, ok := errors.AsType[*apiError](err); ok {
+		return nil, e
 	} else if err != nil {
 		return nil, invalid("the body did not arrive whole")
 	}
-	_ = control.SetReadDeadline(time.Time{}) // or it would end the request's context
-	return bytes.TrimPrefix(body.Bytes(), []byte("\ufeff")), nil
+	_ = http.NewResponseController(w).SetReadDeadline(time.Time{}) // or it would end the request's context
+	if limit := int(max(l.maxBody, defaultBody) / bytesPerValue); len(body) > limit && countValues(body) > limit {
+		return nil, failure(http.StatusRequestEntityTooLarge, "too_large", "the body has more than %d JSON values; send fewer", limit)
+	}
+	return bytes.TrimPrefix(body, []byte("\ufeff")), nil
+}
+
+// countValues counts the commas and opening brackets outside the strings of JSON.
+func countValues(text []byte) (n int) {
+	for i, quoted := 0, false; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case !quoted && (c == ',' || c == '[' || c == '{'):
+			n++
+		}
+	}
+	return n
 }
 
 // enterConsole is all of the limits for a request of the console.
@@ -122,7 +157,6 @@ func (l *limits) enterConsole(w http.ResponseWriter, r *http.Request) (done func
 		return nil, err
 	}
 	if r.ContentLength != 0 {
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTime))
 		r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
 	}
 	if l.pages.Add(1) > l.maxOpen {

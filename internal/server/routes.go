@@ -115,15 +115,11 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request, rt route) error {
 	if rt.roles != nil && !who.Has(rt.roles...) {
 		return failure(http.StatusForbidden, "forbidden", "this takes the role %s, which %s does not have", strings.Join(rt.roles, " or "), who.Name)
 	}
-	done, err := s.limits.enter(r)
+	body, done, err := s.limits.enter(w, r)
 	if err != nil {
 		return err
 	}
 	defer done()
-	body, err := s.limits.readBody(w, r)
-	if err != nil {
-		return err
-	}
 	ctx := propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header))
 	return rt.handle(w, request{r.WithContext(ctx), who, body})
 }

@@ -29,8 +29,8 @@ type Chat struct {
 }
 
 // Chat serves a chat client's request, in the run that it names, or whose calls it
-// has, or in a new one. If the result still waits for a person, or has an error of the
-// model, the same request can be sent again.
+// has, or in a new one. If the result still waits for a person, or the error is a
+// *model.Error, the same request can be sent again.
 func (s *Service) Chat(ctx context.Context, who auth.Identity, c Chat) (reply model.Reply, result engine.Result, err error) {
 	done, err := s.admitClient(who)
 	if err != nil {
@@ -44,7 +44,7 @@ func (s *Service) Chat(ctx context.Context, who auth.Identity, c Chat) (reply mo
 			return reply, result, err
 		}
 	}
-	defer func() { t.settle(ctx, err != nil && !errors.Is(err, engine.ErrInput) || Retryable(result)) }()
+	defer func() { t.settle(ctx, worthRepeating(result, err)) }()
 
 	for held := time.Duration(0); ; {
 		err = s.patiently(ctx, c.ID, c.Hold, func() (err error) {
@@ -63,9 +63,12 @@ func (s *Service) Chat(ctx context.Context, who auth.Identity, c Chat) (reply mo
 	}
 }
 
-// Retryable reports whether a request that left a run like this should be sent again.
-func Retryable(r engine.Result) bool {
-	return r.Status == taskstate.WaitingUser || r.Status == taskstate.Blocked && r.Error != nil
+// worthRepeating reports whether a request that ended like this may fare better later.
+func worthRepeating(r engine.Result, err error) bool {
+	if err == nil {
+		return r.Status == taskstate.WaitingUser
+	}
+	return !slices.ContainsFunc([]error{engine.ErrInput, engine.ErrErased, engine.ErrRefused, ErrForbidden}, func(lasting error) bool { return errors.Is(err, lasting) })
 }
 
 // runFor returns the id of the run that a request without one belongs to, which may
@@ -81,7 +84,7 @@ func (s *Service) runFor(ctx context.Context, who auth.Identity, c Chat) (id str
 	if c.IdempotencyKey != "" {
 		return idFor(who, c.IdempotencyKey), nil, nil
 	}
-	t = s.newTicket(who, c.Client)
+	t = s.newTicket(c.Task)
 	if err := t.claim(ctx); err != nil {
 		return "", nil, err
 	}
@@ -91,18 +94,32 @@ func (s *Service) runFor(ctx context.Context, who auth.Identity, c Chat) (id str
 	return t.run, t, nil
 }
 
+// relay serves the request once, and goes on under the new policy if there is a reload.
 func (s *Service) relay(ctx context.Context, who auth.Identity, c Chat) (reply model.Reply, result engine.Result, err error) {
+	for {
+		e := s.agent.Load().engine
+		if reply, result, err = s.relayUnder(ctx, e, who, c); err == nil || ctx.Err() != nil || s.agent.Load().engine == e || result.Status.Stopped() {
+			return reply, result, err
+		}
+	}
+}
+
+func (s *Service) relayUnder(ctx context.Context, e *engine.Engine, who auth.Identity, c Chat) (reply model.Reply, result engine.Result, err error) {
 	relay := func(run *engine.Run) (err error) {
+		s.relayed.Store(run, e)
+		defer s.relayed.Delete(run)
+		if s.agent.Load().engine != e { // too late for govern
+			run.Suspend()
+		}
 		reply, result, err = run.Relay(ctx, *c.Client)
 		return err
 	}
-	err = s.withRun(ctx, who, c.ID, relay)
+	err = s.withRun(ctx, e, who, c.ID, relay)
 	if errors.Is(err, errForeign) {
 		return reply, result, fail(ErrForbidden, "the run id %s is taken by someone else; name another", c.ID)
 	} else if !errors.Is(err, journal.ErrNotFound) {
 		return reply, result, err
 	}
-	e := s.agent.Load().engine
 	run, err := e.Start(ctx, c.Task)
 	if errors.Is(err, engine.ErrExists) {
 		err = journal.ErrBusy // another request has just started it

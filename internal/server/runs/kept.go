@@ -9,7 +9,7 @@ import (
 	"github.com/reins/reins/engine"
 )
 
-// The bounds of what is kept. A run's weight stands for its size in memory.
+// The bounds of what is kept. A run's weight is the size of its records.
 const (
 	keptCount  = 1024
 	keptWeight = 32 << 20
@@ -48,7 +48,8 @@ func (k *keptRuns) take(id string, e *engine.Engine) *engine.Run {
 	return kept.run
 }
 
-func (k *keptRuns) put(run *engine.Run, e *engine.Engine, weight int) {
+func (k *keptRuns) put(run *engine.Run, e *engine.Engine) {
+	weight := run.Size()
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.runs.Remove(run.ID())

@@ -6,7 +6,6 @@ import (
 
 	"github.com/reins/reins/engine"
 	"github.com/reins/reins/internal/event"
-	"github.com/reins/reins/internal/prompt"
 	"github.com/reins/reins/internal/server/auth"
 	"github.com/reins/reins/journal"
 	"github.com/reins/reins/tool"
@@ -29,8 +28,7 @@ func (s *Service) admitClient(who auth.Identity) (done func(), err error) {
 var errForeign = errors.New("someone else's")
 
 // withRun calls fn with a client's own run, and lets go of it afterwards.
-func (s *Service) withRun(ctx context.Context, who auth.Identity, id string, fn func(*engine.Run) error) (err error) {
-	e := s.agent.Load().engine
+func (s *Service) withRun(ctx context.Context, e *engine.Engine, who auth.Identity, id string, fn func(*engine.Run) error) (err error) {
 	run := s.kept.take(id, e)
 	if run == nil && event.Plain(id) == "" {
 		return notFound(id)
@@ -52,12 +50,9 @@ func (s *Service) withRun(ctx context.Context, who auth.Identity, id string, fn 
 
 func (s *Service) using(run *engine.Run, e *engine.Engine, fn func(*engine.Run) error) error {
 	err := fn(run)
-	if s.letGo(run); err == nil {
-		result := run.Result()
-		// A run's size is about that of its last prompt, which is not known here, and
-		// seldom more than twice the mean.
-		steps := max(result.Steps, 1)
-		s.kept.put(run, e, 2*prompt.Bytes(result.Usage.TotalTokens)/steps+steps<<10)
+	// One that is busy is about to be tried again.
+	if s.letGo(run); err == nil || errors.Is(err, journal.ErrBusy) {
+		s.kept.put(run, e)
 	}
 	return err
 }
@@ -82,7 +77,7 @@ func (s *Service) Next(ctx context.Context, who auth.Identity, id string) (work 
 	}
 	defer done()
 	err = s.patiently(ctx, id, patience, func() error {
-		return s.withRun(ctx, who, id, func(run *engine.Run) (err error) {
+		return s.withRun(ctx, s.agent.Load().engine, who, id, func(run *engine.Run) (err error) {
 			work, err = nextForCaller(ctx, run)
 			result = run.Result()
 			return err
@@ -114,7 +109,7 @@ func (s *Service) Report(ctx context.Context, who auth.Identity, id, work string
 		return result, err
 	}
 	err = s.patiently(ctx, id, patience, func() error {
-		return s.withRun(ctx, who, id, func(run *engine.Run) error {
+		return s.withRun(ctx, s.agent.Load().engine, who, id, func(run *engine.Run) error {
 			err := run.Report(ctx, work, o)
 			result = run.Result()
 			return err

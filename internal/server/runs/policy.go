@@ -41,6 +41,11 @@ func (s *Service) govern(p *policy.Policy) (err error) {
 	a.status.Digest, _ = p.Archive()
 	s.agent.Store(a)
 	s.suspendAll()
+	for run, e := range s.relayed.Range {
+		if e != a.engine {
+			run.(*engine.Run).Suspend()
+		}
+	}
 	return nil
 }
 

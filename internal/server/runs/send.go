@@ -39,6 +39,9 @@ func (s *Service) Send(ctx context.Context, who auth.Identity, id string, in eng
 		return before, err
 	}
 	in.By, in.Roles, in.Authenticated = who.Name, who.Roles, true
+	if in.Kind == engine.Message && !who.Has(auth.Approve) {
+		in.Head = before.Head // or it might reopen a run that has been blocked since
+	}
 	if who.Root {
 		if in.Roles, err = s.everyRole(ctx, a, before); err != nil {
 			return before, err

@@ -81,8 +81,9 @@ type Service struct {
 
 	// starting and serving count the calls of Start, and the clients' requests, under way.
 	starting, serving atomic.Int64
-	// driven holds the runs that this process's workers have.
-	driven sync.Map
+	// driven holds the runs that this process's workers have, and relayed those of chat
+	// requests, each with its engine.
+	driven, relayed sync.Map
 }
 
 // New returns the service for c.

@@ -61,8 +61,8 @@ func (s *Service) Start(ctx context.Context, who auth.Identity, task engine.Task
 func (s *Service) startedAs(ctx context.Context, who auth.Identity, task engine.Task) (engine.Result, error) {
 	r, err := s.Get(ctx, who, task.ID)
 	sameGoal := r.Goal == task.Goal || r.Erased || strings.Contains(r.Goal, "[masked]")
-	if err == nil && (!sameGoal || r.User != task.User || !maps.Equal(r.Labels, task.Labels)) {
-		return engine.Result{}, fail(ErrConflict, "this idempotency key has started run %s, with another goal or labels; use a new key for a new task", r.RunID)
+	if err == nil && (!sameGoal || r.User != task.User || r.Client != (task.Client != nil) || !maps.Equal(r.Labels, task.Labels)) {
+		return engine.Result{}, fail(ErrConflict, "this idempotency key has started run %s, with another goal, labels or client; use a new key for a new task", r.RunID)
 	}
 	return r, err
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/reins/reins/engine"
 	"github.com/reins/reins/internal/backend"
-	"github.com/reins/reins/internal/server/auth"
 )
 
 const (
@@ -31,10 +30,13 @@ type ticket struct {
 	item *backend.Item
 }
 
-func (s *Service) newTicket(who auth.Identity, c *engine.Client) *ticket {
+// newTicket tells requests apart by all that rules can see of them: the user, the labels
+// and the context too.
+func (s *Service) newTicket(task engine.Task) *ticket {
 	h := sha256.New()
-	h.Write([]byte(who.Name + "\n"))
-	_ = json.NewEncoder(h).Encode(c) // if its JSON is bad, no run starts
+	h.Write(task.Context)
+	task.Context = nil
+	_ = json.NewEncoder(h).Encode(task) // the rest has been read as JSON
 	return &ticket{service: s, request: hex.EncodeToString(h.Sum(nil)[:16]) + "/"}
 }
 
