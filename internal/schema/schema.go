@@ -30,6 +30,9 @@ func Compile(text []byte) (*Schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("it is not JSON: %w", err)
 	}
+	if tooDeep(doc, maxDepth) {
+		return nil, fmt.Errorf("it is nested more than %d deep", maxDepth)
+	}
 	// A schema that names no draft may be written to either.
 	compiled, err := compile(doc, jsonschema.Draft2020)
 	if err != nil {
@@ -42,6 +45,9 @@ func Compile(text []byte) (*Schema, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("it is not a valid JSON Schema: %w", err)
+	}
+	if err := checkFanOut(compiled); err != nil {
+		return nil, err
 	}
 	return &Schema{compiled}, nil
 }

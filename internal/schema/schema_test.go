@@ -35,3 +35,19 @@ func TestCheck(t *testing.T) {
 		}
 	}
 }
+
+func TestSchemasThatWouldTakeForEverAreRejected(t *testing.T) {
+	doubling := `"d0": {}`
+	for i := range 80 {
+		doubling += fmt.Sprintf(`, "d%d": {"allOf": [{"$ref": "#/$defs/d%d"}, {"$ref": "#/$defs/d%[2]d"}]}`, i+1, i)
+	}
+	for schema, want := range map[string]string{
+		`{"properties": {"a": {"items": {"$ref": "#/$defs/d80"}}}, "$defs": {` + doubling + `}}`:  "schemas to one value",
+		`{"$ref": "#/$defs/d8", "properties": {"a": {"$ref": "#"}}, "$defs": {` + doubling + `}}`: "<nil>",
+		strings.Repeat(`{"not":`, 200) + "{}" + strings.Repeat("}", 200):                          "nested",
+	} {
+		if _, err := Compile([]byte(schema)); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%.60s gives %v, want %s", schema, err, want)
+		}
+	}
+}
