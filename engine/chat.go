@@ -39,7 +39,7 @@ func (c *chat) take(e *event.Event) {
 		c.stop = e.Response.Stop
 	}
 	switch {
-	case e.Type == event.Stopped:
+	case e.Type == event.Stopped && e.Question == "" && (e.ErrorKind == "" || !c.outage):
 		c.answers = append(c.answers, digest(model.Message{Role: model.RoleAssistant, Text: finalText(e.Text, taskstate.Status(e.Status))}))
 	case e.Type == event.Decided && (taskstate.Decision(e.Decision) == taskstate.Block || taskstate.Point(e.Point) == taskstate.AtModelError):
 		c.outage = isOutage(e)
@@ -113,7 +113,7 @@ func (c *chat) compare(messages []model.Message, reply model.Reply) *sending {
 		}
 	}
 	s.rewritten = s.kept < len(c.digests) || !s.followsFrom(reply, c.answers)
-	s.markUnheard(c.answers)
+	s.markUnheard(c.answers, len(c.answers)+len(reply.Calls) > 0)
 	return s
 }
 
@@ -165,16 +165,26 @@ func lastOf(digests []string, roles ...model.Role) int {
 	return -1
 }
 
+// afterLastReply splits off the digests that follow the assistant's last message.
+func afterLastReply(digests []string) (reply string, rest []string) {
+	i := lastOf(digests, model.RoleAssistant)
+	if i >= 0 {
+		reply = digests[i]
+	}
+	return reply, digests[i+1:]
+}
+
 // markUnheard finds the user's new words. In a rewritten conversation, only what follows
-// the last reply and result can be, and not if it followed the same reply last time.
-func (s *sending) markUnheard(answers []string) {
+// the last reply and result can be. Words that ended the last request too are new only
+// if the run has replied since, and the conversation shows a new reply.
+func (s *sending) markUnheard(answers []string, replied bool) {
 	from, heard := s.kept, map[string]bool{}
 	if s.rewritten {
 		from = max(from, lastOf(s.digests, model.RoleAssistant, model.RoleTool)+1)
-		now, then := lastOf(s.digests, model.RoleAssistant), lastOf(s.before, model.RoleAssistant)
-		sameReply := now < 0 && then < 0 || now >= 0 && then >= 0 && s.digests[now] == s.before[then] && !slices.Contains(answers, s.digests[now])
-		if sameReply && s.kept < len(s.before) {
-			for _, d := range s.before[then+1:] {
+		reply, _ := afterLastReply(s.digests)
+		replyBefore, wordsBefore := afterLastReply(s.before)
+		if s.kept < len(s.before) && (!replied || reply == replyBefore && !slices.Contains(answers, reply)) {
+			for _, d := range wordsBefore {
 				heard[d] = true
 			}
 		}

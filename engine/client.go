@@ -19,7 +19,8 @@ const (
 	// rememberedBytes how long such a set may be.
 	rememberedClients = 128
 	rememberedBytes   = 256 << 10
-	maxClientTools    = 1024
+	// What a client may bring: tools, and bytes in the parameters of one.
+	maxClientTools, maxParameterBytes = 1024, 256 << 10
 )
 
 // Client is a loop elsewhere that runs its own tools. Its instructions and tools
@@ -37,6 +38,9 @@ type Client struct {
 	Messages []model.Message
 	// Extra goes to the model as [model.Request.Extra], and is not recorded.
 	Extra json.RawMessage
+	// Roles and Authenticated are those of the [Input] in which the run takes new words.
+	Roles         []string
+	Authenticated bool
 }
 
 // clientTool stands in for a tool that a client runs.
@@ -76,6 +80,9 @@ func (e *Engine) withTools(specs []tool.Spec) (*Engine, error) {
 	c := e.config
 	c.Tools, c.Agents, c.OutputSchema = nil, nil, nil
 	for _, spec := range specs {
+		if len(spec.Parameters) > maxParameterBytes {
+			return nil, fmt.Errorf("tool %.64q: its parameters are longer than %d bytes", spec.Name, maxParameterBytes)
+		}
 		c.Tools = append(c.Tools, clientTool{spec})
 	}
 	equipped, err := newEngine(c, 0)

@@ -109,7 +109,7 @@ func (r *Run) listen(ctx context.Context, c Client, conversation []model.Message
 	reply, work := r.lastReply()
 	s, result := r.chat.compare(conversation, reply), r.result(r.id)
 	words, images := s.newWords()
-	in := Input{Kind: Message, Text: words, By: result.User}
+	in := Input{Kind: Message, Text: words, By: result.User, Roles: c.Roles, Authenticated: c.Authenticated}
 	switch outage := r.inOutage(result); {
 	case s.outdated() && (outage || !result.Status.Stopped() || result.Status == taskstate.Completed && lastOf(s.before, model.RoleUser) >= s.kept):
 		return false, badInput("run %s has gone past this point of the conversation; send all of it, or start a new run", r.id)

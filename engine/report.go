@@ -54,6 +54,10 @@ func (r *Run) report(ctx context.Context, work string, o Outcome) error {
 	}
 	var e *event.Event
 	switch m, malfunctioned := errors.AsType[malfunctionError](o.Err); {
+	case a.Kind == taskstate.RunTool && (o.Reply.Text != "" || o.Reply.Calls != nil):
+		return badInput("run %s: %s is a call of a tool; report its result, not a reply", r.id, work)
+	case a.Kind == taskstate.CallModel && (o.Result.Text != "" || o.Result.Images != nil):
+		return badInput("run %s: %s is a call of the model; report its reply, not a result", r.id, work)
 	case a.Kind == taskstate.RunTool && a.Child == "":
 		e = r.engine.toolEvent(o)
 	case a.Kind == 0 || o.Unknown:

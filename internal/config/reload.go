@@ -42,7 +42,9 @@ func (c *Config) PolicyStamp() string {
 	h := sha256.New()
 	note := func(path string, _ fs.DirEntry, _ error) error {
 		if info, err := os.Stat(path); err == nil && !info.IsDir() {
-			fmt.Fprintln(h, path, info.Size(), info.ModTime().UnixNano())
+			// Some deployments give every file the same time.
+			target, _ := filepath.EvalSymlinks(path)
+			fmt.Fprintln(h, path, target, info.Size(), info.ModTime().UnixNano())
 		}
 		return nil
 	}

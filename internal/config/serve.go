@@ -3,10 +3,12 @@ package config
 import (
 	"cmp"
 	"crypto/tls"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/url"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/reins/reins/engine"
@@ -84,8 +86,22 @@ func (c *Config) Server(agent engine.Config) (s server.Config, err error) {
 	if s.Webhook.URL, err = expand(v.Webhook.URL); err != nil {
 		return s, c.at(err, "serve", "webhook", "url")
 	}
-	s.Webhook.Secret, err = c.secretIn(v.Webhook.SecretEnv, "serve", "webhook", "secret_env")
+	s.Webhook.Key, err = c.webhookKey()
 	return s, cmp.Or(err, c.checkURL(v.PublicURL, "serve", "public_url"), c.checkURL(v.JaegerURL, "serve", "jaeger_url"), c.checkURL(s.Webhook.URL, "serve", "webhook", "url"))
+}
+
+func (c *Config) webhookKey() ([]byte, error) {
+	name := c.Serve.Webhook.SecretEnv
+	secret, err := c.secretIn(name, "serve", "webhook", "secret_env")
+	encoded, ok := strings.CutPrefix(secret, "whsec_")
+	if !ok {
+		return []byte(secret), err
+	}
+	key, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "="))
+	if err != nil || len(key) == 0 {
+		return nil, c.at(fmt.Errorf("the secret in %s starts with whsec_, so the rest must be base64", name), "serve", "webhook", "secret_env")
+	}
+	return key, nil
 }
 
 func (c *Config) checkURL(text string, key ...any) error {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -14,6 +15,8 @@ import (
 	sdk "github.com/sashabaranov/go-openai"
 
 	"github.com/reins/reins/internal/server/runs"
+	"github.com/reins/reins/internal/store"
+	"github.com/reins/reins/journal"
 	"github.com/reins/reins/model"
 	"github.com/reins/reins/model/script"
 	"github.com/reins/reins/policy"
@@ -27,11 +30,11 @@ func ruled(rules string) *policy.Policy {
 
 // hasty has questions answered with 409 at once, under these rules if there are any.
 func (s *site) hasty(rules string) *site {
-	s.tune = func(c *Config, service *runs.Config) {
-		if c.Gateway.Hold = time.Millisecond; rules != "" {
-			service.Engine.Policy = ruled(rules)
-		}
+	p := shop()
+	if rules != "" {
+		p = ruled(rules)
 	}
+	s.tune = func(c *Config, service *runs.Config) { c.Gateway.Hold, service.Engine.Policy = time.Millisecond, p }
 	return s.start()
 }
 
@@ -182,7 +185,7 @@ func TestARetryDoesNotReopenWhatARuleOrAPersonHasBlocked(t *testing.T) {
 
 func TestARefusedTurnIsNotGivenTheLastAnswer(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, says("Done.")).hasty(`user_reply contains {"decision": "refuse", "reason": "one_turn", "message": "One turn only."} if true`)
+	s := newSite(t, says("Done.")).hasty(`user_reply contains {"decision": "refuse", "reason": "one_turn", "message": "One turn only."} if input.reply.authenticated`)
 	c := s.chat("Reins-Run", "named")
 	c.step("Done.")
 	c.Messages = append(c.Messages, user("More."))
@@ -254,4 +257,33 @@ func TestRequestsThatWouldTakeTooMuchRoomAreTurnedAway(t *testing.T) {
 		c.Tools = append(c.Tools, sdk.Tool{Type: "function", Function: &sdk.FunctionDefinition{Name: fmt.Sprint("t", i)}})
 	}
 	c.send().is(400, "at most 1024")
+}
+
+// busyOnce is a store in which something else happens before a run is first taken.
+type busyOnce struct {
+	store.Store
+	meanwhile *atomic.Pointer[func()]
+}
+
+func (b busyOnce) Acquire(ctx context.Context, run string) (journal.Lease, error) {
+	if fn := b.meanwhile.Swap(nil); fn != nil {
+		(*fn)()
+	}
+	return b.Store.Acquire(ctx, run)
+}
+
+func TestARunnersMessageCannotReopenWhatWasBlockedMeanwhile(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, says("Done."))
+	var meanwhile atomic.Pointer[func()]
+	s.tune = func(_ *Config, c *runs.Config) { c.Store = busyOnce{c.Store, &meanwhile} }
+	c := s.start().chat()
+	c.token = s.token("runner", "run")
+	run := c.step("Done.").run()
+	meanwhile.Store(new(func() {
+		s.do(c.token, "POST "+run+"/steer", `{"text": "More."}`)
+		s.do(rootToken, "POST "+run+"/cancel", "")
+	}))
+	s.do(c.token, "POST "+run+"/steer", `{"text": "Go on."}`).is(409)
+	s.await(run, taskstate.Cancelled)
 }

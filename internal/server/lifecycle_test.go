@@ -189,7 +189,7 @@ func TestTheWebhookIsSignedAndOutlastsAFailureAndARestart(t *testing.T) {
 	defer receiver.Close()
 	s := newSite(t, calls("pay", `{"amount": 234}`))
 	s.tune = func(c *Config, _ *runs.Config) {
-		c.PublicURL, c.Webhook = "https://reins.example/", Webhook{URL: receiver.URL, Secret: "whsec_" + base64.StdEncoding.EncodeToString([]byte("the key"))}
+		c.PublicURL, c.Webhook = "https://reins.example/", Webhook{URL: receiver.URL, Key: []byte("the key")}
 	}
 	first := s.start().run(rootToken)
 	<-tries

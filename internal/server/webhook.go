@@ -23,8 +23,8 @@ import (
 // Webhook is where new questions are told of, in the form of Standard Webhooks.
 type Webhook struct {
 	URL string
-	// Secret signs each message. After "whsec_" it is read as base64.
-	Secret string
+	// Key signs each message.
+	Key []byte
 }
 
 const (
@@ -189,13 +189,7 @@ func (a *announcer) post(ctx context.Context, id string, n notice) error {
 }
 
 func (w Webhook) sign(message string) string {
-	key := []byte(w.Secret)
-	if encoded, ok := strings.CutPrefix(w.Secret, "whsec_"); ok {
-		if decoded, err := base64.StdEncoding.DecodeString(encoded); err == nil {
-			key = decoded
-		}
-	}
-	mac := hmac.New(sha256.New, key)
+	mac := hmac.New(sha256.New, w.Key)
 	mac.Write([]byte(message))
 	return base64.StdEncoding.EncodeToString(mac.Sum(nil))
 }

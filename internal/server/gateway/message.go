@@ -63,7 +63,7 @@ func (c Config) conversation(wire []wireMessage) (instructions string, messages 
 }
 
 func (c Config) message(w wireMessage) (m model.Message, err error) {
-	if m.Text, m.Images, err = content(w.Content); err != nil {
+	if m.Text, m.Images, err = content(w.Content, w.Role == "assistant"); err != nil {
 		return m, err
 	}
 	switch m.Role = model.Role(w.Role); w.Role {
@@ -94,7 +94,9 @@ func (c Config) message(w wireMessage) (m model.Message, err error) {
 	return m, nil
 }
 
-func content(raw json.RawMessage) (text string, images []model.Image, err error) {
+// content skips the other parts of a reply, such as reasoning, which clients keep from
+// other providers and no model needs back.
+func content(raw json.RawMessage, reply bool) (text string, images []model.Image, err error) {
 	if len(raw) == 0 || raw[0] != '[' && json.Unmarshal(raw, &text) == nil {
 		return text, nil, nil
 	}
@@ -110,7 +112,9 @@ func content(raw json.RawMessage) (text string, images []model.Image, err error)
 		case "image_url":
 			images = append(images, image(p.ImageURL.URL))
 		default:
-			return "", nil, fmt.Errorf("a part of the type %.40q cannot be recorded or judged; send text and images", p.Type)
+			if !reply {
+				return "", nil, fmt.Errorf("a part of the type %.40q cannot be recorded or judged; send text and images", p.Type)
+			}
 		}
 	}
 	return strings.Join(texts, "\n"), images, nil

@@ -37,7 +37,7 @@ func (s *Service) Chat(ctx context.Context, who auth.Identity, c Chat) (reply mo
 		return reply, result, err
 	}
 	defer done()
-	c.User = who.Name
+	c.User, c.Client.Roles, c.Client.Authenticated = who.Name, who.Roles, true
 	var t *ticket
 	if c.ID == "" {
 		if c.ID, t, err = s.runFor(ctx, who, c); err != nil {

@@ -1,0 +1,44 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestWebhookKey(t *testing.T) {
+	var c Config
+	c.Serve.Webhook.SecretEnv = "HOOK"
+	for secret, want := range map[string]string{"plain": "plain", "whsec_a2V5cw==": "keys", "whsec_a2V5cw": "keys", "whsec_!": "", "whsec_": ""} {
+		t.Setenv("HOOK", secret)
+		key, err := c.webhookKey()
+		if string(key) != want || want == "" && (err == nil || !strings.Contains(err.Error(), "must be base64")) {
+			t.Errorf("%s gives %q, %v; want %q", secret, key, err, want)
+		}
+	}
+}
+
+func TestSwappingALinkChangesThePolicyStamp(t *testing.T) {
+	dir := t.TempDir()
+	link, stamps := filepath.Join(dir, "current"), map[string]bool{}
+	var c Config
+	c.Policy.Paths = []string{link}
+	for _, version := range []string{"1", "2"} {
+		file := filepath.Join(dir, version, "rule.rego")
+		_ = os.Remove(link) // if it is there
+		for _, err := range []error{
+			os.Mkdir(filepath.Dir(file), 0o700), os.WriteFile(file, []byte(version), 0o600),
+			os.Chtimes(file, time.Unix(1, 0), time.Unix(1, 0)), os.Symlink(version, link),
+		} {
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+		stamps[c.PolicyStamp()] = true
+	}
+	if len(stamps) != 2 {
+		t.Error("the stamp is the same")
+	}
+}
