@@ -28,11 +28,11 @@ type server struct {
 }
 
 // serve starts a server that lasts for the test at most.
-func (p *project) serve(flags ...string) *server {
+func (p *project) serve() *server {
 	p.t.Helper()
 	var log bytes.Buffer
 	s := &server{project: p, client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1000}}}
-	s.cmd = exec.Command(p.binary, append([]string{"serve", "--listen", "127.0.0.1:0", "--json"}, flags...)...)
+	s.cmd = exec.Command(p.binary, "serve", "--listen", "127.0.0.1:0", "--json")
 	s.cmd.Dir, s.cmd.Env, s.cmd.Stderr = p.dir, p.env, &log
 	stdout, err := s.cmd.StdoutPipe()
 	if err = cmp.Or(err, s.cmd.Start()); err != nil {

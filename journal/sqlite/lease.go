@@ -54,6 +54,7 @@ func (s *Store) Acquire(ctx context.Context, run string) (journal.Lease, error) 
 	if err != nil {
 		return nil, err
 	}
+	s.mail.stale.Store(true)
 	l := &lease{store: s, run: run, lock: lock}
 	err = s.lookups.row.QueryRowContext(context.WithoutCancel(ctx), run).
 		Scan(&l.key, &l.seq, &l.started, &l.indexed.status, &l.indexed.revisited, &l.indexed.background, &l.indexed.due)

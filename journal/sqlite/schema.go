@@ -20,18 +20,22 @@ const applicationID = 0x5265696e
 // since 1970.
 var migrations = []string{`
 CREATE TABLE runs (
-	key     INTEGER PRIMARY KEY,
-	id      TEXT NOT NULL UNIQUE,
-	parent  TEXT NOT NULL,
-	epoch   INTEGER NOT NULL,
-	seq     INTEGER NOT NULL,
-	head    BLOB NOT NULL,
-	status  TEXT NOT NULL,
-	started INTEGER NOT NULL,
-	updated INTEGER NOT NULL
+	key        INTEGER PRIMARY KEY,
+	id         TEXT NOT NULL UNIQUE,
+	parent     TEXT NOT NULL,
+	seq        INTEGER NOT NULL,
+	head       BLOB NOT NULL,
+	status     TEXT NOT NULL,
+	started    INTEGER NOT NULL,
+	updated    INTEGER NOT NULL,
+	revisited  INTEGER NOT NULL DEFAULT 0,
+	background INTEGER NOT NULL DEFAULT 0,
+	due        INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE INDEX runs_by_start ON runs (started, id);
-CREATE INDEX runs_by_status ON runs (status, started, id);
+CREATE INDEX runs_by_status ON runs (status, started, id, parent);
+CREATE INDEX runs_revisited ON runs (revisited, started) WHERE revisited <> 0;
+CREATE INDEX runs_due ON runs (started, id) WHERE due;
 
 CREATE TABLE records (
 	run      INTEGER NOT NULL REFERENCES runs,
@@ -46,9 +50,10 @@ CREATE TABLE records (
 ) STRICT;
 
 CREATE TABLE tags (
-	tag TEXT NOT NULL,
-	run INTEGER NOT NULL REFERENCES runs,
-	PRIMARY KEY (tag, run)
+	tag     TEXT NOT NULL,
+	started INTEGER NOT NULL,
+	run     INTEGER NOT NULL REFERENCES runs,
+	PRIMARY KEY (tag, started, run)
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE requests (
@@ -56,32 +61,12 @@ CREATE TABLE requests (
 	run  TEXT NOT NULL,
 	body BLOB NOT NULL
 ) STRICT;
+CREATE INDEX requests_by_run ON requests (run);
 
 CREATE TABLE policies (
 	digest  TEXT PRIMARY KEY,
 	archive BLOB NOT NULL
 ) STRICT;
-`, `
-ALTER TABLE runs ADD revisited INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE runs ADD background INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE runs ADD due INTEGER NOT NULL DEFAULT 0;
-UPDATE runs SET revisited = updated - updated % 3600000000 WHERE updated - updated % 3600000000 > started;
-DROP INDEX runs_by_status;
-CREATE INDEX runs_by_status ON runs (status, started, id, parent);
-CREATE INDEX runs_revisited ON runs (revisited, started) WHERE revisited <> 0;
-CREATE INDEX runs_due ON runs (started, id) WHERE due;
-
-ALTER TABLE tags RENAME TO old_tags;
-CREATE TABLE tags (
-	tag     TEXT NOT NULL,
-	started INTEGER NOT NULL,
-	run     INTEGER NOT NULL REFERENCES runs,
-	PRIMARY KEY (tag, started, run)
-) STRICT, WITHOUT ROWID;
-INSERT INTO tags SELECT tag, started, run FROM old_tags JOIN runs ON key = run;
-DROP TABLE old_tags;
-
-CREATE INDEX requests_by_run ON requests (run);
 
 CREATE TABLE shelf (
 	kind    TEXT NOT NULL,
@@ -91,8 +76,6 @@ CREATE TABLE shelf (
 	UNIQUE (kind, key)
 ) STRICT;
 CREATE INDEX shelf_by_expiry ON shelf (expires) WHERE expires NOT NULL;
-`, `
-ALTER TABLE runs DROP epoch;
 `}
 
 type querier interface {

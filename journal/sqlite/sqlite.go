@@ -28,6 +28,7 @@ type Store struct {
 	path    string
 	writer  *writer
 	lookups lookups
+	mail    mail
 	// reader has as many connections as it has callers, who may keep one for long.
 	reader *sql.DB
 	pools  []*sql.DB
