@@ -32,12 +32,12 @@ type Serve struct {
 		Key  string `yaml:"key" required:"true"`
 	} `yaml:"tls"`
 
-	Workers           int           `yaml:"workers" min:"1"`
-	MaxRuns           int           `yaml:"max_runs" min:"1"`
-	MaxBodyBytes      int           `yaml:"max_body_bytes" min:"1"`
-	RequestsPerSecond int           `yaml:"requests_per_second" min:"1"`
-	Drain             time.Duration `yaml:"drain"`
-	WatchPolicy       *bool         `yaml:"watch_policy"`
+	Workers           int            `yaml:"workers" min:"1"`
+	MaxRuns           int            `yaml:"max_runs" min:"1"`
+	MaxBodyBytes      int            `yaml:"max_body_bytes" min:"1"`
+	RequestsPerSecond int            `yaml:"requests_per_second" min:"1"`
+	Drain             *time.Duration `yaml:"drain"`
+	WatchPolicy       *bool          `yaml:"watch_policy"`
 
 	Gateway Gateway `yaml:"gateway"`
 	Webhook struct {
@@ -49,7 +49,7 @@ type Serve struct {
 
 // Gateway describes the tools that clients run.
 type Gateway struct {
-	Hold         time.Duration         `yaml:"hold"`
+	Hold         *time.Duration        `yaml:"hold"`
 	ErrorPattern string                `yaml:"error_pattern"`
 	Tools        map[string]ClientTool `yaml:"tools"`
 }
@@ -78,7 +78,7 @@ func (c *Config) Server(agent engine.Config) (s server.Config, err error) {
 	v := c.Serve
 	s = server.Config{
 		PublicURL: v.PublicURL, Workers: cmp.Or(v.Workers, server.DefaultWorkers), MaxRuns: cmp.Or(v.MaxRuns, server.DefaultMaxRuns),
-		MaxBodyBytes: int64(v.MaxBodyBytes), RequestsPerSecond: float64(v.RequestsPerSecond), Drain: v.Drain,
+		MaxBodyBytes: min(int64(v.MaxBodyBytes), 1<<40), RequestsPerSecond: float64(v.RequestsPerSecond), Drain: given(v.Drain),
 	}
 	if s.Gateway, err = c.gateway(agent); err != nil {
 		return s, err
@@ -88,6 +88,14 @@ func (c *Config) Server(agent engine.Config) (s server.Config, err error) {
 	}
 	s.Webhook.Key, err = c.webhookKey()
 	return s, cmp.Or(err, c.checkURL(v.PublicURL, "serve", "public_url"), c.checkURL(v.JaegerURL, "serve", "jaeger_url"), c.checkURL(s.Webhook.URL, "serve", "webhook", "url"))
+}
+
+// given keeps a zero that was written from standing for the default.
+func given(d *time.Duration) time.Duration {
+	if d == nil {
+		return 0
+	}
+	return max(*d, time.Nanosecond)
 }
 
 func (c *Config) webhookKey() ([]byte, error) {
@@ -126,7 +134,7 @@ func (c *Config) secretIn(name string, key ...any) (string, error) {
 // it has its own.
 func (c *Config) gateway(agent engine.Config) (g gateway.Config, err error) {
 	v := c.Serve.Gateway
-	g = gateway.Config{Hold: v.Hold, Traits: map[string]tool.Spec{}}
+	g = gateway.Config{Hold: given(v.Hold), Traits: map[string]tool.Spec{}}
 	if d, ok := agent.Model.(model.Describer); ok {
 		g.Model = d.Describe().Name
 	}

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/reins/reins/engine"
 )
 
 func TestWebhookKey(t *testing.T) {
@@ -17,6 +19,14 @@ func TestWebhookKey(t *testing.T) {
 		if string(key) != want || want == "" && (err == nil || !strings.Contains(err.Error(), "must be base64")) {
 			t.Errorf("%s gives %q, %v; want %q", secret, key, err, want)
 		}
+	}
+}
+
+func TestADurationOfZeroIsNotTheDefault(t *testing.T) {
+	var c Config
+	c.Serve.Drain, c.Serve.Gateway.Hold = new(time.Duration), new(time.Duration)
+	if s, err := c.Server(engine.Config{}); err != nil || s.Drain != time.Nanosecond || s.Gateway.Hold != time.Nanosecond {
+		t.Errorf("got %+v, %v", s, err)
 	}
 }
 
