@@ -43,8 +43,9 @@ func checkFanOut(root *jsonschema.Schema) error {
 		applied[s], queue = n, append(queue, onParts(s)...)
 		return n
 	}
-	for i := 0; i < len(queue); i++ {
-		if count(queue[i]) > maxApplied {
+	for len(queue) > 0 {
+		next := queue[0]
+		if queue = queue[1:]; count(next) > maxApplied {
 			return fmt.Errorf("it applies more than %d schemas to one value", maxApplied)
 		}
 	}

@@ -71,7 +71,7 @@ func (s *Server) events(w http.ResponseWriter, r request) error {
 	w.Header().Set("X-Accel-Buffering", "no")
 	for checked := time.Now(); ; {
 		if _, err := patientWrite(w, append(text, ":\n\n"...)); err != nil || isOver(result) {
-			return nil //nolint:nilerr // the reader has gone
+			return nil // the reader has gone
 		}
 		waiting, stop := context.WithTimeout(ctx, heartbeat)
 		events, result, err = follower.Next(waiting)

@@ -125,7 +125,7 @@ func TestBadRequestsSayWhatToDo(t *testing.T) {
 // follow returns the events of a stream, as "id kind", until it ends or has so many.
 func (s *site) follow(run, after string, limit int, first func()) (events []string) {
 	s.t.Helper()
-	resp := must(s.client.Do(s.request(s.t.Context(), rootToken, "GET "+run+"/events", "", "Last-Event-ID", after)))
+	resp := must(s.client.Do(s.request(s.t.Context(), rootToken, "GET "+run+"/events", "", "Last-Event-ID", after))) //nolint:bodyclose // it cannot see through must
 	defer resp.Body.Close()
 	first()
 	id := ""

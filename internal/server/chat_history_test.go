@@ -14,6 +14,8 @@ import (
 
 	sdk "github.com/sashabaranov/go-openai"
 
+	"github.com/reins/reins/internal/backend"
+	"github.com/reins/reins/internal/evidence"
 	"github.com/reins/reins/internal/server/runs"
 	"github.com/reins/reins/internal/store"
 	"github.com/reins/reins/journal"
@@ -217,6 +219,38 @@ func TestARetryHasTheSameLabelsAndContext(t *testing.T) {
 	if got := c.step("pay", "paid").run(); got != run {
 		t.Errorf("the retry went to %s, not %s", got, run)
 	}
+}
+
+func TestNoRetryCanJoinARequestThatIsServedPastItsHold(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, calls("pay", `{"amount": 200}`), calls("pay", `{"amount": 1}`))
+	s.tune = func(c *Config, _ *runs.Config) { c.Gateway.Hold = time.Minute }
+	var left []backend.Item
+	tickets := func() []backend.Item { return must(s.server.config.Shelf.Items(t.Context(), "ticket", "")) }
+	s.before = func(context.Context, string) error {
+		left = tickets()
+		return nil
+	}
+	c, answered := s.start().chat(), make(chan answer)
+	go func() { answered <- c.send() }()
+	eventually(t, "the hold", func() bool { return len(tickets()) > 0 })
+	_, id, _ := strings.Cut(tickets()[0].Key, "/")
+	s.do(rootToken, "POST /v1/runs/"+id+"/reply", `{"question": "q1", "kind": "deny"}`).is(200)
+	if (<-answered).is(200, "tool_calls"); len(left) > 0 {
+		t.Errorf("while the model was asked again, %s could be claimed", left[0].Key)
+	}
+}
+
+func TestAnErasedRunDoesNotKeepItsRequestFromStartingAnother(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, calls("pay", `{"amount": 200}`)).hasty("")
+	a := s.chat().send().is(409)
+	s.do(rootToken, "POST "+a.run()+"/cancel", "").is(200)
+	opened := must(store.Open(t.Context(), s.path))
+	defer opened.Close()
+	must(evidence.Eraser{Store: opened}.Erase(t.Context(), a.header.Get("Reins-Run")))
+	s.chat().send().is(410)
+	s.chat().send().is(409)
 }
 
 func TestAReloadReachesARequestUnderWay(t *testing.T) {

@@ -170,7 +170,7 @@ func (s *site) request(ctx context.Context, token, route, body string, headers .
 func (s *site) do(token, route, body string, headers ...string) answer {
 	s.t.Helper()
 	req := s.request(s.t.Context(), token, route, body, headers...)
-	resp := must(s.client.Do(req))
+	resp := must(s.client.Do(req)) //nolint:bodyclose // it cannot see through must
 	defer resp.Body.Close()
 	a := answer{s.t, resp.StatusCode, resp.Header, must(io.ReadAll(resp.Body))}
 	_, pattern := s.server.mux.Handler(req)

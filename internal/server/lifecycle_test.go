@@ -142,7 +142,7 @@ func TestOverloadGets429WithRetryAfter(t *testing.T) {
 	s.do(rootToken, "POST /v1/runs", long).is(413)
 	unsized := s.request(t.Context(), rootToken, "POST /v1/runs", long)
 	unsized.ContentLength = -1
-	resp := must(s.client.Do(unsized))
+	resp := must(s.client.Do(unsized)) //nolint:bodyclose // it cannot see through must
 	if resp.Body.Close(); resp.StatusCode != http.StatusRequestEntityTooLarge {
 		t.Errorf("a body without a length got %d", resp.StatusCode)
 	}

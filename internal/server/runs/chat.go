@@ -44,7 +44,11 @@ func (s *Service) Chat(ctx context.Context, who auth.Identity, c Chat) (reply mo
 			return reply, result, err
 		}
 	}
-	defer func() { t.settle(ctx, worthRepeating(result, err)) }()
+	defer func() {
+		if worthRepeating(result, err) {
+			t.release(ctx)
+		}
+	}()
 
 	for held := time.Duration(0); ; {
 		err = s.patiently(ctx, c.ID, c.Hold, func() (err error) {
@@ -55,8 +59,12 @@ func (s *Service) Chat(ctx context.Context, who auth.Identity, c Chat) (reply mo
 			return reply, result, err
 		}
 		began := time.Now()
-		t.hold(ctx, c.Hold-held)
-		if !s.awaitReply(ctx, c, c.Hold-held) {
+		takeBack := t.hold(ctx, c.Hold-held)
+		replied := s.awaitReply(ctx, c, c.Hold-held)
+		if !takeBack() {
+			t, replied = nil, false
+		}
+		if !replied {
 			return reply, result, ctx.Err()
 		}
 		held += time.Since(began)

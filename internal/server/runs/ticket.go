@@ -21,13 +21,10 @@ const (
 // request has had no answer, and one request at a time can have it. So two
 // conversations that begin alike never share a run, or an approval.
 //
-// The methods do nothing for a nil ticket.
+// A nil ticket can be held and released, to no effect.
 type ticket struct {
 	service      *Service
 	request, run string
-	// item is what the shelf has, if it has the ticket. Its value is the time from
-	// which it can be claimed.
-	item *backend.Item
 }
 
 // newTicket tells requests apart by all that rules can see of them: the user, the labels
@@ -57,30 +54,32 @@ func (t *ticket) claim(ctx context.Context) error {
 	return err
 }
 
-// hold stores the ticket, to be claimed after a while in case this process dies.
-func (t *ticket) hold(ctx context.Context, while time.Duration) {
-	if t == nil {
-		return
-	}
+// leave stores the ticket, to be claimed after a while. Its value is that time.
+func (t *ticket) leave(ctx context.Context, while time.Duration) backend.Item {
 	now := time.Now()
-	t.item = &backend.Item{Kind: ticketKind, Key: t.request + t.run, Value: now.Add(while).AppendFormat(nil, time.RFC3339Nano), Expires: now.Add(ticketLife)}
-	t.warn(t.service.backend.Put(context.WithoutCancel(ctx), *t.item))
+	item := backend.Item{Kind: ticketKind, Key: t.request + t.run, Value: now.Add(while).AppendFormat(nil, time.RFC3339Nano), Expires: now.Add(ticketLife)}
+	if err := t.service.backend.Put(context.WithoutCancel(ctx), item); err != nil {
+		t.service.config.Log.Warn("a retry may not find its run", "run_id", t.run, "error", err)
+	}
+	return item
 }
 
-// settle leaves the ticket for a retry, or removes it.
-func (t *ticket) settle(ctx context.Context, retry bool) {
-	switch {
-	case t == nil:
-	case retry:
-		t.hold(ctx, -time.Minute) // whatever the clock of the next node says
-	case t.item != nil:
-		_, err := t.service.backend.Remove(context.WithoutCancel(ctx), *t.item)
-		t.warn(err)
+// hold stores the ticket for a wait of at most so long, in case this process dies. The
+// function takes it back, and reports whether it could: a retry may have been first.
+func (t *ticket) hold(ctx context.Context, while time.Duration) (takeBack func() bool) {
+	if t == nil {
+		return func() bool { return true }
+	}
+	item := t.leave(ctx, while)
+	return func() bool {
+		taken, err := t.service.backend.Remove(context.WithoutCancel(ctx), item)
+		return taken && err == nil
 	}
 }
 
-func (t *ticket) warn(err error) {
-	if err != nil {
-		t.service.config.Log.Warn("a retry may not find its run", "run_id", t.run, "error", err)
+// release leaves the ticket for a retry.
+func (t *ticket) release(ctx context.Context) {
+	if t != nil {
+		t.leave(ctx, -time.Minute) // whatever the clock of the next node says
 	}
 }
