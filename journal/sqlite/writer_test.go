@@ -44,6 +44,7 @@ func awaitQueue(w *writer, length int) {
 }
 
 func posted(t *testing.T, s *Store) (bodies string) {
+	s.mail.stale.Store(true) // these requests do not come through Post
 	requests, err := s.Requests(t.Context(), "a")
 	if err != nil {
 		t.Error(err)
