@@ -10,21 +10,16 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"crypto"
-	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/reins/reins/internal/event"
-	"github.com/reins/reins/internal/jsonvalue"
 	"github.com/reins/reins/journal"
 	"github.com/reins/reins/model"
 	"github.com/reins/reins/policy"
@@ -171,171 +166,4 @@ func (e *Engine) Tools() []model.Tool {
 		}
 	}
 	return tools
-}
-
-// Task is what a run is asked to do, and for whom.
-type Task struct {
-	Goal string
-	// ID names the run, with up to 64 letters, digits, hyphens and
-	// underscores. Empty means a random one.
-	ID string
-	// User and Labels are for rules and for finding the run. They outlive
-	// erasure, so use ids and not personal details.
-	User   string
-	Labels map[string]string
-	// Context is JSON for rules to read at input.run.context. The model never
-	// sees it.
-	Context json.RawMessage
-	// TraceParent, a W3C traceparent such as an HTTP header has, names the span under
-	// which the run's trace goes. With a Tracer it defaults to the span in the context.
-	TraceParent string
-	// Client, if set, makes it a run whose tools someone else runs. With messages
-	// in it, the last of the user's is the goal.
-	Client *Client
-}
-
-// ErrInput marks a task, reply or outcome that cannot be taken as it is. The run
-// is unchanged.
-var ErrInput = errors.New("invalid input")
-
-// ErrExists marks a task with the id of another run. It is an [ErrInput] too.
-var ErrExists = errors.New("exists already")
-
-// inputError is an [ErrInput] with a message of its own.
-type inputError struct{ error }
-
-func (inputError) Is(target error) bool { return target == ErrInput }
-
-func (e inputError) Unwrap() error { return e.error }
-
-func badInput(format string, args ...any) error { return inputError{fmt.Errorf(format, args...)} }
-
-var runID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
-
-// Start records a new run. It holds the run until that stops or is closed.
-func (e *Engine) Start(ctx context.Context, t Task) (*Run, error) {
-	started, err := e.startEvent(t)
-	if err != nil {
-		return nil, err
-	}
-	if caller := e.caller(ctx, t.TraceParent); caller != "" {
-		started.Run.Caller, started.Run.TraceID = caller, strings.Split(caller, "-")[1]
-	}
-	return e.start(ctx, started, t.Client)
-}
-
-func (e *Engine) start(ctx context.Context, started *event.Event, c *Client) (*Run, error) {
-	r := e.newRun(started.Run.ID)
-	var conversation []model.Message
-	err := r.locked(func() (err error) {
-		if c != nil {
-			conversation = e.cleanMessages(c.Messages)
-			if err := cmp.Or(r.equip(*c), e.beginWith(started, conversation)); err != nil {
-				return err
-			}
-		}
-		if r.lease, err = e.config.Store.Acquire(ctx, r.id); err != nil {
-			return fmt.Errorf("run %s: %w", r.id, err)
-		}
-		if err := r.record(started); err != nil {
-			return inputError{err}
-		}
-		if err := r.configure(); err != nil {
-			return err
-		}
-		if err := r.noteSent(firstSending(conversation), model.Reply{}); err != nil {
-			return err
-		}
-		if err := r.commit(ctx); !errors.Is(err, journal.ErrStale) {
-			return err
-		}
-		return badInput("run %s %w", r.id, ErrExists)
-	})
-	if err != nil {
-		return nil, errors.Join(err, r.Close())
-	}
-	return r, nil
-}
-
-func (e *Engine) startEvent(t Task) (*event.Event, error) {
-	id := cmp.Or(t.ID, strings.ToLower(rand.Text()[:16]))
-	if !runID.MatchString(id) {
-		return nil, badInput("the run id %q is not 1 to 64 letters, digits, hyphens and underscores", id)
-	}
-	run := &event.Run{Format: event.Format, ID: id, TraceID: event.TraceID(id), Agent: e.clean(e.config.Name), User: e.clean(t.User)}
-	run.Client = t.Client != nil
-	for name, value := range t.Labels {
-		if name == "" || strings.Contains(name, "=") {
-			return nil, badInput("the label name %q is empty or holds an equals sign", name)
-		}
-		if run.Labels == nil {
-			run.Labels = map[string]string{}
-		}
-		run.Labels[e.clean(name)] = e.clean(value)
-	}
-	started := &event.Event{Envelope: event.Envelope{Type: event.Started, Run: run}}
-	started.Text = e.clean(t.Goal)
-	if len(t.Context) > 0 {
-		var err error
-		if started.Context, err = canonical(e.clean(string(t.Context))); err != nil {
-			return nil, badInput("the context is not usable JSON: %w", err)
-		}
-	}
-	return started, nil
-}
-
-// canonical returns JSON in the one form that storing it does not change.
-func canonical(text string) (json.RawMessage, error) {
-	v, err := jsonvalue.Parse(text, defaultJSONDepth)
-	if err != nil {
-		return nil, err
-	}
-	return jsonvalue.Marshal(v)
-}
-
-// Open reads a stored run, checking its chain. It writes nothing, and holds the
-// run only once something is done with it. From then on the run is under this
-// engine's policy, tools and limits, and the record shows the change.
-func (e *Engine) Open(ctx context.Context, id string) (*Run, error) {
-	r := e.newRun(id)
-	if err := r.catchUp(ctx); err != nil {
-		return nil, err
-	}
-	// Opened here, a child would get its parent's tools and a budget of its own.
-	if parent := r.facts().State.Started.Run.Parent; parent != "" && e.depth == 0 {
-		return nil, badInput("run %s is part of run %s; go on with that one", id, parent)
-	}
-	return r, nil
-}
-
-const shortestSecret = 8
-
-func newMasker(secrets []string) *strings.Replacer {
-	var pairs []string
-	for _, secret := range secrets {
-		if len(secret) >= shortestSecret {
-			pairs = append(pairs, secret, "[masked]")
-		}
-	}
-	if pairs == nil {
-		return nil
-	}
-	return strings.NewReplacer(pairs...)
-}
-
-// clean readies text from outside for the record. It must be valid UTF-8, or the
-// stored event would differ from the one that was applied.
-func (e *Engine) clean(text string) string {
-	if e.masker != nil {
-		text = e.masker.Replace(text)
-	}
-	return strings.ToValidUTF8(text, "\ufffd")
-}
-
-func (e *Engine) cleanAll(texts []string) []string {
-	var cleaned []string
-	for _, text := range texts {
-		cleaned = append(cleaned, e.clean(text))
-	}
-	return cleaned
 }

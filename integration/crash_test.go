@@ -89,7 +89,7 @@ var diskFull = regexp.MustCompile(`disk (is|may be) full`)
 // store to the middle of the payments.
 func TestFullDisk(t *testing.T) {
 	afterEffects := 0
-	for _, kib := range []int{0, 16, 48, 128, 224, 256, 272, 288, 352, 448} {
+	for _, kib := range []int{0, 16, 48, 96, 128, 160, 192, 224, 256, 288} {
 		t.Run(fmt.Sprintf("%d KiB", kib), func(t *testing.T) {
 			p := newPayments(t)
 			c := p.runWithRoom(kib)

@@ -32,11 +32,13 @@ func Read(reply model.Reply, protocol bool, maxCalls int) (model.Reply, error) {
 		Protocol: protocol,
 		Begin: func(kind Kind) {
 			tagged, final = true, final || kind == Final
-			if kind == Reasoning {
+			switch {
+			case kind == Reasoning:
 				lastThought = parts[Reasoning].Len()
-			} else if kind != Final && len(blocks) <= maxCalls {
+			case kind == Final:
+			case len(blocks) <= maxCalls:
 				blocks = append(blocks, new(strings.Builder))
-			} else if kind != Final {
+			default:
 				excess = true
 			}
 		},

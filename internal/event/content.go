@@ -1,0 +1,64 @@
+package event
+
+import (
+	"encoding/json"
+
+	"github.com/reins/reins/model"
+)
+
+// Content is the erasable part of an event.
+type Content struct {
+	// Text is the event's own words: a goal, a reply, a result, an error, an
+	// answer or a person's message.
+	Text string `json:"text,omitempty"`
+
+	Context      json.RawMessage `json:"context,omitempty"`
+	Instructions string          `json:"instructions,omitempty"`
+	Tools        []Tool          `json:"tools,omitempty"`
+
+	// Earlier and Later are the messages around the goal of a run that begins in the
+	// middle of a conversation.
+	Earlier []model.Message `json:"earlier,omitempty"`
+	Later   []model.Message `json:"later,omitempty"`
+	// Digests stand for a client's messages after those that it has kept, and Ignored
+	// are the messages of a rewritten conversation that it had not sent before.
+	Digests []string        `json:"digests,omitempty"`
+	Ignored []model.Message `json:"ignored,omitempty"`
+
+	Messages []string `json:"messages,omitempty"`
+
+	Reasoning string          `json:"reasoning,omitempty"`
+	Calls     []model.Call    `json:"calls,omitempty"`
+	Echo      json.RawMessage `json:"echo,omitempty"`
+	// Error is the message of a model's failure.
+	Error string `json:"error,omitempty"`
+
+	// Arguments are those that a call starts with, or that a question is about.
+	Arguments json.RawMessage `json:"arguments,omitempty"`
+	Images    []model.Image   `json:"images,omitempty"`
+	Artifacts []string        `json:"artifacts,omitempty"`
+
+	// Prompt and Memo are a program's words for one step, and for itself.
+	Prompt string          `json:"prompt,omitempty"`
+	Memo   json.RawMessage `json:"memo,omitempty"`
+
+	// Message and Asks are what the rules said at a stop, and what they ask.
+	Message string `json:"message,omitempty"`
+	Asks    string `json:"asks,omitempty"`
+}
+
+// Tool is the recorded definition of a tool.
+type Tool struct {
+	model.Tool
+	Effect        string   `json:"effect"`
+	Labels        []string `json:"labels,omitempty"`
+	Idempotent    bool     `json:"idempotent,omitempty"`
+	ShellArgument string   `json:"shell_argument,omitempty"`
+	// Final says that a result is the answer, Agent that a child run gives it, and
+	// Hidden that the model is not told of the tool.
+	Final  bool `json:"final,omitempty"`
+	Agent  bool `json:"agent,omitempty"`
+	Hidden bool `json:"hidden,omitempty"`
+	// Client says that a client runs it.
+	Client bool `json:"client,omitempty"`
+}

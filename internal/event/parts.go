@@ -1,0 +1,168 @@
+package event
+
+import (
+	"github.com/reins/reins/model"
+)
+
+// Run identifies a run.
+type Run struct {
+	Format  int               `json:"format"`
+	ID      string            `json:"id"`
+	TraceID string            `json:"trace_id"`
+	Agent   string            `json:"agent,omitempty"`
+	User    string            `json:"user,omitempty"`
+	Labels  map[string]string `json:"labels,omitempty"`
+	// Client says that a client brings the instructions and runs the tools.
+	Client bool `json:"client,omitempty"`
+	// Caller is the W3C traceparent of the span that the run's trace has joined.
+	Caller string `json:"caller,omitempty"`
+	// Parent is the run that started this one, at its record ParentSeq, and Seen
+	// and Counts the labels and calls that it had by then.
+	Counts    map[string]int `json:"counts,omitempty"`
+	Parent    string         `json:"parent,omitempty"`
+	ParentSeq int64          `json:"parent_seq,omitempty"`
+	Seen      []string       `json:"seen,omitempty"`
+}
+
+// Setup is the lasting part of a run's configuration.
+type Setup struct {
+	// Policy is the digest of the archived policy.
+	Policy string     `json:"policy"`
+	Model  model.Info `json:"model"`
+	Limits Limits     `json:"limits"`
+	// HoldText says that a rule may withhold the answer, so the model's words
+	// are not shown before they have passed.
+	HoldText bool `json:"hold_text,omitempty"`
+	// Controller names the controller's model, if there is one.
+	Controller *model.Info `json:"controller,omitempty"`
+	// Audits is how many answers in a row get an audit.
+	Audits int `json:"audits,omitempty"`
+	// Program says that a program runs before each step.
+	Program      bool `json:"program,omitempty"`
+	TextProtocol bool `json:"text_protocol,omitempty"`
+}
+
+// Limits are the numbers that the state machine works with. Zero tokens, cost
+// or duration means no limit.
+type Limits struct {
+	WindowSteps   int     `json:"window_steps"`
+	MaxSteps      int     `json:"max_steps"`
+	MaxTokens     int     `json:"max_tokens,omitempty"`
+	MaxCost       float64 `json:"max_cost,omitempty"`
+	MaxDurationMS int64   `json:"max_duration_ms,omitempty"`
+	MaxAttempts   int     `json:"max_attempts"`
+	MaxJSONDepth  int     `json:"max_json_depth"`
+	ContextTokens int     `json:"context_tokens,omitempty"`
+	// ShownResultBytes is how much of one result the model is shown.
+	ShownResultBytes int `json:"shown_result_bytes,omitempty"`
+}
+
+// Sizes are those of a prompt's parts, in bytes.
+type Sizes struct {
+	Instructions int `json:"instructions"`
+	Tools        int `json:"tools"`
+	Messages     int `json:"messages"`
+	Results      int `json:"results"`
+}
+
+// Total returns the size of the whole prompt.
+func (s Sizes) Total() int { return s.Instructions + s.Tools + s.Messages + s.Results }
+
+// The ways of compacting a prompt, beside a model's summary.
+const (
+	ShrinkOld     = "shrink_old_results"
+	SqueezeRecent = "squeeze_recent_results"
+	DropImages    = "drop_images"
+	StrictForm    = "strict_form"
+)
+
+// Sent describes the conversation that a chat client has sent.
+type Sent struct {
+	// Messages is their number, of which the first Kept are as they were last time.
+	Messages int `json:"messages"`
+	Kept     int `json:"kept"`
+	// Rewritten says that it does not follow from the last one and the reply to that.
+	Rewritten bool `json:"rewritten,omitempty"`
+}
+
+// Move is the lasting part of what a program chose.
+type Move struct {
+	Candidates int `json:"candidates,omitempty"`
+	// Tools, unless null, are the only ones for this step.
+	Tools []string `json:"tools"`
+}
+
+// ChildUse is what a child run and those below it have done in all.
+type ChildUse struct {
+	Steps     int            `json:"steps"`
+	ElapsedMS int64          `json:"elapsed_ms"`
+	Counts    map[string]int `json:"counts,omitempty"`
+	// Unchecked says that it left edits without a check.
+	Unchecked bool `json:"unchecked,omitempty"`
+}
+
+// ChildStop is a stop of a child run that its parent must follow.
+type ChildStop struct {
+	Status   string `json:"status"`
+	Rule     string `json:"rule,omitempty"`
+	Reason   string `json:"reason,omitempty"`
+	Question string `json:"question,omitempty"`
+	Point    string `json:"point,omitempty"`
+	Call     string `json:"call,omitempty"`
+	Tool     string `json:"tool,omitempty"`
+}
+
+// Verdict is a rule's verdict without its message, which is in
+// [Content.Messages] at the same position.
+type Verdict struct {
+	Rule         string   `json:"rule"`
+	Decision     string   `json:"decision"`
+	Reason       string   `json:"reason"`
+	Mode         string   `json:"mode"`
+	Source       string   `json:"source,omitempty"`
+	ApproverRole string   `json:"approver_role,omitempty"`
+	Controls     []string `json:"controls,omitempty"`
+}
+
+// Response describes a model's reply.
+type Response struct {
+	ID           string     `json:"id,omitempty"`
+	Model        string     `json:"model,omitempty"`
+	Stop         model.Stop `json:"stop,omitempty"`
+	RawStop      string     `json:"raw_stop,omitempty"`
+	FirstChunkUS int64      `json:"first_chunk_us,omitempty"`
+}
+
+// Failure describes a failed model call.
+type Failure struct {
+	Kind         model.ErrorKind `json:"kind"`
+	Status       int             `json:"status,omitempty"`
+	Transient    bool            `json:"transient,omitempty"`
+	RetryAfterMS int64           `json:"retry_after_ms,omitempty"`
+	BadHistory   bool            `json:"bad_history,omitempty"`
+}
+
+// What a person can do to a stopped run.
+const (
+	Approve = "approve"
+	Deny    = "deny"
+	Answer  = "answer"
+	// Outcome supplies the result of a call that was lost.
+	Outcome = "outcome"
+	Reopen  = "reopen"
+)
+
+// Person says who replied, steered or cancelled.
+type Person struct {
+	// Act is set for a reply.
+	Act           string   `json:"act,omitempty"`
+	By            string   `json:"by,omitempty"`
+	Roles         []string `json:"roles,omitempty"`
+	Authenticated bool     `json:"authenticated,omitempty"`
+}
+
+// Why a call can be rejected before any rule sees it.
+const (
+	UnknownTool      = "unknown_tool"
+	InvalidArguments = "invalid_arguments"
+)
