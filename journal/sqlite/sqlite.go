@@ -55,8 +55,7 @@ func (s *Store) open(ctx context.Context, path string) (err error) {
 	if s.path, err = create(path); err != nil {
 		return err
 	}
-	// Most of a commit is the pages in which it has changed a few bytes, so they are small.
-	db, err := s.pool(1, "page_size(2048)", "synchronous(FULL)", "fullfsync(1)", "secure_delete(1)")
+	db, err := s.pool(1, "synchronous(FULL)", "fullfsync(1)", "secure_delete(1)")
 	if err != nil {
 		return err
 	}
