@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -32,6 +33,8 @@ func split(location string) (a address, err error) {
 		}
 		user, password, _ := strings.Cut(credentials, ":")
 		a.user, a.passwords, rest = user+"@", []string{password}, after
+	} else if !hostsAndPorts.MatchString(rest) {
+		return a, errors.New("the store's URL is malformed; write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE")
 	}
 	var query string
 	a.hostAndPath, query, _ = strings.Cut(rest, "?")
@@ -48,6 +51,9 @@ func split(location string) (a address, err error) {
 	}
 	return a, nil
 }
+
+// hostsAndPorts fails where a password stands in the place of a port, for want of "@HOST".
+var hostsAndPorts = regexp.MustCompile(`^((\[[^\]]*\]|[^:,/?]*)(:\d*)?(,|$|[/?].*))+$`)
 
 var errEncoding = errors.New("the store's URL is malformed; in a password or an option, write @ as %40, / as %2F, ? as %3F, # as %23, & as %26 and % as %25")
 

@@ -40,7 +40,7 @@ func IsURL(location string) bool {
 	return strings.Contains(location, "://") || settings.MatchString(location)
 }
 
-var settings = regexp.MustCompile(`^postgres(ql)?:|(^|\s)(host|dbname|password)\s*=`)
+var settings = regexp.MustCompile(`^postgres(ql)?(:|//.*@)|(^|\s)(host|dbname|password)\s*=`)
 
 // Name returns a location that is fit to be shown.
 func Name(location string) string {
