@@ -80,6 +80,17 @@ func moves(t *testing.T, d *database) {
 	if mustExec(t, d.url(name, name), "SELECT count(content) + count(salt) FROM records JOIN runs ON key = run WHERE id LIKE '"+completed+"%'", &left); left > 0 {
 		t.Errorf("%d contents and salts are left", left)
 	}
+
+	// An erasure that comes by import is as thorough as one that is made here.
+	copied := d.fresh(t)
+	p.reins(0, "import", "--store="+copied, exports)
+	erased := filepath.Join(t.TempDir(), "erased.jsonl")
+	d.check(os.WriteFile(erased, p.reins(0, "export", node, completed), 0o600))
+	says("write-ahead log", "import", "--store="+copied, erased)
+	var vacuums int
+	if mustExec(t, copied, "SELECT pg_stat_get_vacuum_count('reins.records'::regclass)", &vacuums); vacuums != 1 {
+		t.Errorf("the records were vacuumed %d times, want once", vacuums)
+	}
 }
 
 func keepsPassword(t *testing.T, d *database) {

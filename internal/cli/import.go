@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reins/reins/internal/evidence"
+	"github.com/reins/reins/journal"
 	"github.com/reins/reins/taskstate"
 )
 
@@ -51,13 +52,51 @@ be made in both places.`,
 				return err
 			}
 			defer store.Close()
-			importer.Store = store
-			return a.importAll(cmd.Context(), &importer, files)
+			watched := &erasureWatch{Store: store}
+			importer.Store = watched
+			failed := a.importAll(cmd.Context(), &importer, files)
+			if watched.erased == "" {
+				return failed
+			}
+			a.noteLeftovers(c)
+			if err := store.Purge(cmd.Context()); err != nil {
+				return errors.Join(failed, fmt.Errorf(`erased content may still be in the store's files: %w; finish with "reins erase %s"`, err, watched.erased))
+			}
+			return failed
 		}),
 	}
 	cmd.Flags().StringArrayVar(&keys, "key", nil, "a public key, as a `file` or in hex, that must have sealed the runs; can be repeated")
 	cmd.Flags().BoolVar(&importer.Background, "background", false, `have "reins serve" go on with the runs that are at work`)
 	return cmd
+}
+
+// erasureWatch notices an import that erases what the store had, so that the store is
+// purged once for all such runs.
+type erasureWatch struct {
+	journal.Store
+	// erased is the last of them.
+	erased string
+}
+
+func (w *erasureWatch) Acquire(ctx context.Context, run string) (journal.Lease, error) {
+	lease, err := w.Store.Acquire(ctx, run)
+	if err != nil {
+		return nil, err
+	}
+	return watchedLease{lease, w}, nil
+}
+
+type watchedLease struct {
+	journal.Lease
+	watch *erasureWatch
+}
+
+func (l watchedLease) Append(ctx context.Context, b journal.Batch) error {
+	err := l.Lease.Append(ctx, b)
+	if err == nil && b.Erase {
+		l.watch.erased = b.Entry.Run
+	}
+	return err
 }
 
 func exportFiles(args []string) (files []string, err error) {
