@@ -112,7 +112,10 @@ tools: {commands: [{name: look, description: Look., run: [sh, -c, "env >env.txt;
 				"found.txt":    {Data: []byte("a file has " + password)},
 			})
 			p.setenv(c.variable, "HARMLESS=kept")
-			flag := "--store=" + c.flag
+			flag := "--config=reins.yaml"
+			if c.flag != "" {
+				flag = "--store=" + c.flag
+			}
 			if output := p.holdsNoPassword("run", flag, "--max-steps", "1", "Look"); !strings.Contains(output, "reins resume") {
 				t.Errorf("no command is suggested in\n%s", output)
 			}

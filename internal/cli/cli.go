@@ -63,6 +63,13 @@ safety, 130 cancelled.`,
 		Version:       buildInfo().Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			// An unset variable must not turn a command on another store.
+			if cmd.Flags().Changed("store") && a.storePath == "" {
+				return usagef("--store is empty; name a file or a URL, or leave the flag out")
+			}
+			return nil
+		},
 	}
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.configPath, "config", "c", "", "config `file` (default reins.yaml)")
