@@ -70,7 +70,7 @@ func (a *app) runsCommand() *cobra.Command {
 func (a *app) listRuns(ctx context.Context, filter journal.Filter) (results []engine.Result, damaged, err error) {
 	results = []engine.Result{}
 	store, err := a.existingStore(ctx)
-	if errors.Is(err, errNoStore) {
+	if errors.Is(err, errNoStore) && a.storePath == "" { // one that is named may be mistyped
 		return results, nil, nil
 	} else if err != nil {
 		return nil, nil, err
