@@ -9,11 +9,9 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/reins/reins/internal/backend"
-	"github.com/reins/reins/internal/runindex"
-	"github.com/reins/reins/journal"
 )
 
-// shelf implements [backend.Shelf]. Items expire by the database's clock.
+// shelf implements [runindex.ShelfTable]. Items expire by the database's clock.
 type shelf struct {
 	pool *pgxpool.Pool
 	puts *atomic.Int64
@@ -21,17 +19,8 @@ type shelf struct {
 
 const unexpired = `(expires IS NULL OR expires > now())`
 
-func (s shelf) Put(ctx context.Context, item backend.Item) error {
-	_, err := s.put(ctx, item, true)
-	return err
-}
-
-func (s shelf) Add(ctx context.Context, item backend.Item) (bool, error) {
-	return s.put(ctx, item, false)
-}
-
-// put now and then clears away more expired items than it has added.
-func (s shelf) put(ctx context.Context, item backend.Item, replace bool) (bool, error) {
+// Write now and then clears away more expired items than it has added.
+func (s shelf) Write(ctx context.Context, item backend.Item, replace bool) (bool, error) {
 	if s.puts.Add(1)%16 == 1 {
 		_, err := s.pool.Exec(ctx, `DELETE FROM shelf WHERE ctid = ANY (ARRAY(SELECT ctid FROM shelf WHERE expires <= now() LIMIT 256 FOR UPDATE SKIP LOCKED))`)
 		if err != nil {
@@ -44,22 +33,7 @@ func (s shelf) put(ctx context.Context, item backend.Item, replace bool) (bool, 
 	return tag.RowsAffected() > 0, err
 }
 
-func (s shelf) Get(ctx context.Context, kind, key string) (backend.Item, error) {
-	items, err := s.between(ctx, kind, key, key)
-	if err != nil {
-		return backend.Item{}, err
-	}
-	if len(items) == 0 {
-		return backend.Item{}, journal.ErrNotFound
-	}
-	return items[0], nil
-}
-
-func (s shelf) Items(ctx context.Context, kind, prefix string) ([]backend.Item, error) {
-	return s.between(ctx, kind, prefix, runindex.PrefixEnd(prefix))
-}
-
-func (s shelf) between(ctx context.Context, kind, first, last string) ([]backend.Item, error) {
+func (s shelf) Between(ctx context.Context, kind, first, last string) ([]backend.Item, error) {
 	rows, _ := s.pool.Query(ctx, `SELECT key, value, expires FROM shelf WHERE kind = $1 AND key BETWEEN $2 AND $3 AND `+unexpired+` ORDER BY key`,
 		kind, []byte(first), []byte(last))
 	return pgx.AppendRows([]backend.Item(nil), rows, func(row pgx.CollectableRow) (backend.Item, error) {

@@ -11,13 +11,13 @@ import (
 // server is the store as Reins' own server sees it.
 type server struct {
 	runindex.Index
-	shelf
+	backend.Shelf
 	store *Store
 }
 
 // Backend is for Reins' own server.
 func (s *Store) Backend() opaque.Value[backend.Backend] {
-	var b backend.Backend = server{s.index(), shelf{s}, s}
+	var b backend.Backend = server{s.index(), runindex.Shelf(shelf{s}), s}
 	return opaque.Wrap(&b)
 }
 

@@ -7,23 +7,13 @@ import (
 
 	"github.com/reins/reins/internal/backend"
 	"github.com/reins/reins/internal/runindex"
-	"github.com/reins/reins/journal"
 )
 
-// shelf implements [backend.Shelf].
+// shelf implements [runindex.ShelfTable].
 type shelf struct{ store *Store }
 
-func (s shelf) Put(ctx context.Context, item backend.Item) error {
-	_, err := s.put(ctx, item, true)
-	return err
-}
-
-func (s shelf) Add(ctx context.Context, item backend.Item) (bool, error) {
-	return s.put(ctx, item, false)
-}
-
-// put also clears away more expired items than it can add.
-func (s shelf) put(ctx context.Context, item backend.Item, replace bool) (stored bool, err error) {
+// Write also clears away more expired items than it can add.
+func (s shelf) Write(ctx context.Context, item backend.Item, replace bool) (stored bool, err error) {
 	now, expires := time.Now().UnixMicro(), sql.NullInt64{Int64: item.Expires.UnixMicro(), Valid: !item.Expires.IsZero()}
 	w := s.store.writer
 	err = w.write(ctx, func() (err error) {
@@ -38,22 +28,7 @@ func (s shelf) put(ctx context.Context, item backend.Item, replace bool) (stored
 	return stored && err == nil, err
 }
 
-func (s shelf) Get(ctx context.Context, kind, key string) (backend.Item, error) {
-	items, err := s.between(ctx, kind, key, key)
-	if err != nil {
-		return backend.Item{}, err
-	}
-	if len(items) == 0 {
-		return backend.Item{}, journal.ErrNotFound
-	}
-	return items[0], nil
-}
-
-func (s shelf) Items(ctx context.Context, kind, prefix string) ([]backend.Item, error) {
-	return s.between(ctx, kind, prefix, runindex.PrefixEnd(prefix))
-}
-
-func (s shelf) between(ctx context.Context, kind, first, last string) (items []backend.Item, err error) {
+func (s shelf) Between(ctx context.Context, kind, first, last string) (items []backend.Item, err error) {
 	err = s.store.query(ctx, `SELECT key, value, expires FROM shelf
 		WHERE kind = ? AND key BETWEEN ? AND ? AND (expires IS NULL OR expires > ?) ORDER BY key`,
 		[]any{kind, first, last, time.Now().UnixMicro()}, func(row runindex.Row) error {
