@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reins/reins/internal/evidence"
-	"github.com/reins/reins/journal"
 	"github.com/reins/reins/taskstate"
 )
 
@@ -36,12 +35,8 @@ be made in both places.`,
 			if err != nil {
 				return usageError(err)
 			}
-			for _, given := range keys {
-				key, err := evidence.ReadPublicKey(given)
-				if err != nil {
-					return usagef("--key: %w", err)
-				}
-				importer.Expect.Keys = append(importer.Expect.Keys, key)
+			if importer.Expect.Keys, err = trustedKeys(keys); err != nil {
+				return err
 			}
 			c, err := a.loadConfig()
 			if err != nil {
@@ -52,15 +47,15 @@ be made in both places.`,
 				return err
 			}
 			defer store.Close()
-			watched := &erasureWatch{Store: store}
-			importer.Store = watched
+			var erased string
+			importer.Store, importer.OnErase = store, func(run string) { erased = run }
 			failed := a.importAll(cmd.Context(), &importer, files)
-			if watched.erased == "" {
+			if erased == "" {
 				return failed
 			}
 			a.noteLeftovers(c)
 			if err := store.Purge(cmd.Context()); err != nil {
-				return errors.Join(failed, fmt.Errorf(`erased content may still be in the store's files: %w; finish with "reins erase %s"`, err, watched.erased))
+				return errors.Join(failed, fmt.Errorf(`erased content may still be in the store's files: %w; finish with "reins erase %s"`, err, erased))
 			}
 			return failed
 		}),
@@ -68,35 +63,6 @@ be made in both places.`,
 	cmd.Flags().StringArrayVar(&keys, "key", nil, "a public key, as a `file` or in hex, that must have sealed the runs; can be repeated")
 	cmd.Flags().BoolVar(&importer.Background, "background", false, `have "reins serve" go on with the runs that are at work`)
 	return cmd
-}
-
-// erasureWatch notices an import that erases what the store had, so that the store is
-// purged once for all such runs.
-type erasureWatch struct {
-	journal.Store
-	// erased is the last of them.
-	erased string
-}
-
-func (w *erasureWatch) Acquire(ctx context.Context, run string) (journal.Lease, error) {
-	lease, err := w.Store.Acquire(ctx, run)
-	if err != nil {
-		return nil, err
-	}
-	return watchedLease{lease, w}, nil
-}
-
-type watchedLease struct {
-	journal.Lease
-	watch *erasureWatch
-}
-
-func (l watchedLease) Append(ctx context.Context, b journal.Batch) error {
-	err := l.Lease.Append(ctx, b)
-	if err == nil && b.Erase {
-		l.watch.erased = b.Entry.Run
-	}
-	return err
 }
 
 func exportFiles(args []string) (files []string, err error) {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"crypto/ed25519"
 	"encoding/hex"
 	"fmt"
 	"os"
@@ -35,12 +36,9 @@ with values that you have from elsewhere, rule that out.`,
 			if head, err := hex.DecodeString(expect.Head); cmd.Flags().Changed("head") && (err != nil || len(head) != len(journal.Hash{})) {
 				return usagef(`--head takes the 64 hex digits of a result's "head"`)
 			}
-			for _, given := range keys {
-				key, err := evidence.ReadPublicKey(given)
-				if err != nil {
-					return usagef("--key: %w", err)
-				}
-				expect.Keys = append(expect.Keys, key)
+			var err error
+			if expect.Keys, err = trustedKeys(keys); err != nil {
+				return err
 			}
 			report, err := a.verify(cmd.Context(), args[0], expect)
 			if err == nil {
@@ -105,4 +103,16 @@ func (a *app) printReport(r evidence.Report) error {
 		lines[i] = oneLine(lines[i]) + "\n"
 	}
 	return a.print(strings.Join(lines, ""))
+}
+
+// trustedKeys reads the values of --key.
+func trustedKeys(given []string) (keys []ed25519.PublicKey, err error) {
+	for _, pathOrHex := range given {
+		key, err := evidence.ReadPublicKey(pathOrHex)
+		if err != nil {
+			return nil, usagef("--key: %w", err)
+		}
+		keys = append(keys, key)
+	}
+	return keys, nil
 }

@@ -21,6 +21,9 @@ type Importer struct {
 	// Background leaves the runs that are at work to a server's workers. An export
 	// does not say who drove them.
 	Background bool
+	// OnErase, if set, is told of each run whose stored content an import has erased.
+	// Purge the store after the last.
+	OnErase func(run string)
 }
 
 // Imported says what became of an export.
@@ -76,6 +79,9 @@ func (i Importer) Import(ctx context.Context, r io.Reader) (Imported, error) {
 		}
 		if err := run.lease.Append(ctx, run.Batch); err != nil {
 			return Imported{}, fmt.Errorf("run %s: %w", run.Entry.Run, err)
+		}
+		if run.Erase && i.OnErase != nil {
+			i.OnErase(run.Entry.Run)
 		}
 		imported.Records += len(run.Records)
 	}
