@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/reins/reins/internal/clip"
 	"github.com/reins/reins/taskstate"
@@ -247,13 +248,7 @@ func plural(n int, noun string) string {
 	return grouped(n) + " " + noun
 }
 
-func grouped(n int) string {
-	digits := strconv.Itoa(n)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
+func grouped(n int) string { return humanize.Comma(int64(n)) }
 
 // PolicyErrors returns a sentence for each rule of each policy that could not be
 // evaluated.

@@ -3,9 +3,10 @@ package console
 import (
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/reins/reins/engine"
 	"github.com/reins/reins/taskstate"
@@ -91,13 +92,7 @@ func approving(p taskstate.Point) string {
 	return "Approve lets the run go on. Deny stops it."
 }
 
-func number(n int) string {
-	text := strconv.Itoa(n)
-	for i := len(text) - 3; i > 0 && text[i-1] != '-'; i -= 3 {
-		text = text[:i] + "," + text[i:]
-	}
-	return text
-}
+func number(n int) string { return humanize.Comma(int64(n)) }
 
 func count(n int, noun string) string {
 	if n != 1 {
