@@ -8,14 +8,10 @@ import (
 )
 
 func serveMe(w http.ResponseWriter, r request) error {
-	roles := append([]string{}, r.who.Roles...)
-	if r.who.Root {
-		roles = []string{auth.Run, auth.Approve, auth.Audit, auth.Admin}
-	}
 	return respond(w, http.StatusOK, struct {
 		Name  string   `json:"name"`
 		Roles []string `json:"roles"`
-	}{r.who.Name, roles})
+	}{r.who.Name, r.who.Roles})
 }
 
 func (s *Server) policy(w http.ResponseWriter, r request) error {

@@ -60,6 +60,12 @@ func (i Identity) Has(roles ...string) bool {
 	return i.Root || slices.ContainsFunc(roles, func(role string) bool { return slices.Contains(i.Roles, role) })
 }
 
+// Oversees reports whether the identity may see everyone's runs, and the rules.
+func (i Identity) Oversees() bool { return i.Has(Approve, Audit, Admin) }
+
+// hasServerRole is false for an identity with only such roles as rules name.
+func (i Identity) hasServerRole() bool { return i.Has(Run) || i.Oversees() }
+
 func root() Identity {
 	return Identity{Name: RootName, Roles: []string{Run, Approve, Audit, Admin}, Root: true}
 }

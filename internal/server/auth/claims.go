@@ -68,7 +68,7 @@ func (p *relyingParty) session(c claims) (session, error) {
 	}
 	// A person may be in thousands of groups. Keep those that matter.
 	groups := slices.DeleteFunc(c.texts(p.GroupsClaim), func(group string) bool { return group == "" || len(p.identity("", []string{group}).Roles) == 0 })
-	if !p.identity(name, groups).Has(Run, Approve, Audit, Admin) {
+	if !p.identity(name, groups).hasServerRole() {
 		return session{}, fmt.Errorf("%w: %s holds no role here; ask an administrator for one", ErrUnauthenticated, name)
 	}
 	return session{Name: name, Issuer: p.Issuer, Groups: groups}, nil

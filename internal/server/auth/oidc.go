@@ -62,7 +62,7 @@ func newRelyingParty(c OIDC) (*relyingParty, error) {
 			return nil, err
 		}
 	}
-	if !(Identity{Roles: roles}).Has(Run, Approve, Audit, Admin) {
+	if !(Identity{Roles: roles}).hasServerRole() {
 		return nil, fmt.Errorf("%w OIDC roles: nobody could sign in; give a group one of run, approve, audit and admin", ErrInvalid)
 	}
 	if len(c.Scopes) == 0 {

@@ -73,7 +73,7 @@ func (a *Auth) Session(r *http.Request) (Identity, error) {
 		return a.identify(r.Context(), s.Name, func(stored string) bool { return equal(s.Proof, derive(cookie, stored)) })
 	}
 	if a.oidc != nil && a.oidc.Issuer == s.Issuer {
-		if who := a.oidc.identity(s.Name, s.Groups); who.Has(Run, Approve, Audit, Admin) {
+		if who := a.oidc.identity(s.Name, s.Groups); who.hasServerRole() {
 			return who, nil
 		}
 	}

@@ -144,6 +144,3 @@ func link(path string, q url.Values) string {
 }
 
 func runPath(id string) string { return "/runs/" + url.PathEscape(id) }
-
-// overseer reports whether someone may read the rules, and count everyone's runs.
-func overseer(who auth.Identity) bool { return who.Has(auth.Approve, auth.Audit, auth.Admin) }

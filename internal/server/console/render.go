@@ -90,7 +90,7 @@ type frame struct {
 var sections = map[string]string{"inbox": "inbox", "runs": "runs", "run": "runs", "verification": "runs", "source": "runs", "rules": "rules", "rule": "rules"}
 
 func (c *console) render(v *visit, status int, name string, page any) error {
-	f := frame{Section: sections[name], Who: v.who, Overseer: overseer(v.who), Page: page}
+	f := frame{Section: sections[name], Who: v.who, Overseer: v.who.Oversees(), Page: page}
 	if v.who.Name != "" || name == "signin" {
 		f.CSRF = c.Auth.FormToken(v.w, v.Request)
 	}

@@ -67,7 +67,7 @@ func (c *console) read(v *visit, id string, full bool) (engine.Result, *timeline
 	if err != nil {
 		return r, nil, errors.Join(errUnreadable, err)
 	}
-	t := &timeline{run: id, full: full, overseer: overseer(v.who)}
+	t := &timeline{run: id, full: full, overseer: v.who.Oversees()}
 	for _, e := range events {
 		t.add(e.Event)
 	}

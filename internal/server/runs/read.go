@@ -45,7 +45,7 @@ type Page struct {
 // visible narrows a filter to the runs that someone may see. A sub-agent's run is not
 // for its runner, since the parent's rules may have withheld what it found.
 func visible(who auth.Identity, f journal.Filter) (journal.Filter, error) {
-	if seesAll(who) {
+	if who.Oversees() {
 		return f, nil
 	}
 	f.Roots, f.Tags = true, append(f.Tags, event.Tag("user", who.Name))

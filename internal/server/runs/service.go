@@ -102,5 +102,3 @@ func (s *Service) Name() string { return s.config.Engine.Name }
 
 // Ready returns an error unless the store can be reached.
 func (s *Service) Ready(ctx context.Context) error { return s.backend.Ping(ctx) }
-
-func seesAll(who auth.Identity) bool { return who.Has(auth.Approve, auth.Audit, auth.Admin) }
